@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.21)
+project(redlock VERSION 0.1.0 LANGUAGES CXX)
+
+include(cmake/redlockDependencies.cmake)
+
+add_library(redlock INTERFACE)
+add_library(redlock::redlock ALIAS redlock)
+target_include_directories(redlock INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(redlock INTERFACE cxx_std_20)
+target_link_libraries(redlock INTERFACE redlock::hiredis Threads::Threads)
+
+find_package(OpenSSL QUIET)
+add_library(redlock_tls INTERFACE)
+add_library(redlock::tls ALIAS redlock_tls)
+target_link_libraries(redlock_tls INTERFACE redlock OpenSSL::SSL)
+
+option(REDLOCK_BUILD_TESTS "Build redlock's tests" ${PROJECT_IS_TOP_LEVEL})
+option(REDLOCK_BUILD_EXAMPLES "Build redlock's examples and command" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/warnings.cmake)
+if(REDLOCK_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(REDLOCK_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

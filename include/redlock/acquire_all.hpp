@@ -1,0 +1,34 @@
+#pragma once
+
+#include <redlock/backoff.hpp>
+#include <redlock/detail/lock/several.hpp>
+#include <redlock/guard.hpp>
+#include <redlock/options.hpp>
+
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace redlock {
+
+/// Takes a `Mutex` on each distinct key, in sorted order, so that callers with overlapping keys do
+/// not deadlock. The policy bounds the whole call. The guards come in that order and are all valid
+/// on return; if it throws, as `Mutex::acquire` does, none is held. The keys may lie in any slots.
+template <RetryPolicy Retry = ExponentialBackoff>
+[[nodiscard]] std::vector<Guard>
+acquire_all(const detail::Server& server, std::vector<std::string> keys,
+            const Options& options = {}, const Retry& retry = {}, std::stop_token stop = {}) {
+    detail::PolicyBudget<Retry> budget{retry, std::move(stop)};
+    return detail::Several{server, std::move(keys), options}.acquire(budget);
+}
+
+/// The same, with default options.
+template <RetryPolicy Retry>
+[[nodiscard]] std::vector<Guard> acquire_all(const detail::Server& server,
+                                             std::vector<std::string> keys, const Retry& retry,
+                                             std::stop_token stop = {}) {
+    return acquire_all(server, std::move(keys), Options{}, retry, std::move(stop));
+}
+
+} // namespace redlock

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+namespace redlock {
+
+namespace detail {
+class Encryption;
+} // namespace detail
+
+/// TLS settings, made by `redlock::tls()` in `<redlock/tls.hpp>`. Copies share one OpenSSL context.
+using Tls = std::shared_ptr<const detail::Encryption>;
+
+/// The settings of a Client. A value out of range throws `std::invalid_argument`.
+struct ClientOptions {
+    /// Bounds the constructor, and each later connection with its TLS handshake and login.
+    std::chrono::milliseconds connect_timeout{2'000};
+    /// How many connections to each server the callers share. Renewal and waking have one more
+    /// each.
+    int max_connections = 8;
+    /// If not empty, these replace the URL's.
+    std::string user{};
+    std::string password{};
+    /// For the sentinels themselves. The URL's credentials are the master's.
+    std::string sentinel_user{};
+    std::string sentinel_password{};
+    /// If set, every TCP connection is encrypted, whatever the URL's scheme. `rediss://` needs it.
+    Tls tls{};
+};
+
+} // namespace redlock

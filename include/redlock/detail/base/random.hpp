@@ -1,0 +1,26 @@
+#pragma once
+
+#include <redlock/detail/base/text.hpp>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <string>
+#include <system_error>
+
+#include <unistd.h>
+
+namespace redlock::detail {
+
+/// Appends `Bytes` bytes from the operating system's generator, in hexadecimal.
+template <std::size_t Bytes> void append_random(std::string& out) {
+    std::array<unsigned char, Bytes> bytes{};
+    if (::getentropy(bytes.data(), bytes.size()) != 0) {
+        throw std::system_error{errno, std::generic_category(), "redlock: getentropy"};
+    }
+    for (const unsigned char byte : bytes) {
+        append_hex(out, byte);
+    }
+}
+
+} // namespace redlock::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <redlock/detail/base/clock.hpp>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+namespace redlock::detail {
+
+/// One wait on `changed`, which may end early. False, without waiting, once `deadline` has passed.
+inline bool wait_once(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+                      Time deadline) {
+    const Span left = deadline - Clock::now();
+    if (left <= Span::zero()) {
+        return false;
+    }
+    changed.wait_for(lock, std::min<Span>(left, std::chrono::hours{1}));
+    return true;
+}
+
+/// A sleep that another thread can cut short. A ring before the sleep is not missed.
+class Signal {
+public:
+    void ring() noexcept {
+        // Notifying under the mutex lets the sleeper destroy the signal as soon as it wakes.
+        const std::lock_guard lock{mutex_};
+        rung_ = true;
+        changed_.notify_one();
+    }
+
+    /// True if it was rung since the last wait.
+    bool wait_until(Time deadline) {
+        std::unique_lock lock{mutex_};
+        while (!rung_ && wait_once(changed_, lock, deadline)) {
+        }
+        return std::exchange(rung_, false);
+    }
+
+private:
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    bool rung_ = false;
+};
+
+} // namespace redlock::detail

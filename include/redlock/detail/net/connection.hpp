@@ -1,0 +1,166 @@
+#pragma once
+
+#include <redlock/detail/net/request.hpp>
+#include <redlock/detail/net/wire.hpp>
+
+#include <algorithm>
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace redlock::detail {
+
+/// How to send one request.
+struct Delivery {
+    Time deadline = never;
+    bool asking = false;    ///< It follows an ASK redirect.
+    bool full_text = false; ///< Nobody may be there to resend it, so it must not meet NOSCRIPT.
+};
+
+/// Carries requests to one server: scripts by digest once the server has their text, WAIT after a
+/// write that needs replicas, and the undo behind a request that goes unanswered.
+class Connection {
+public:
+    Connection(std::unique_ptr<Stream> stream, std::string name, Time connect_by)
+        : wire_{std::move(stream), connect_by}, name_{std::move(name)} {}
+
+    [[nodiscard]] Wire& wire() noexcept { return wire_; }
+
+    /// Tells the server behind two addresses apart from two servers. Empty unless it was asked.
+    [[nodiscard]] const std::string& identity() const noexcept { return identity_; }
+    void identify(std::string identity) { identity_ = std::move(identity); }
+
+    /// `request` must live until `done` has run or the connection has been told to `forget`.
+    void ask(const Request& request, Delivery how, Done done) {
+        const Time asked = Clock::now();
+        send(request, how,
+             [this, &request, how, asked, done = std::move(done)](Reply&& reply,
+                                                                  const Fault& fault) mutable {
+                 Result result = interpret(std::move(reply), fault);
+                 result.sent = wire_.ready() ? std::max(asked, wire_.ready_at()) : asked;
+                 conclude(request, how, std::move(result), std::move(done));
+             });
+    }
+
+    void forget() noexcept {
+        wire_.forget();
+        unconfirmed_.clear();
+        confirming_ = false;
+    }
+
+private:
+    struct Write {
+        Result result;
+        Done done;
+        int replicas;
+        Time deadline;
+    };
+
+    void send(const Request& request, Delivery how, Wire::Handler handler) {
+        if (how.asking) {
+            wire_.send({"ASKING"}, how.deadline, nullptr);
+        }
+        if (request.script == nullptr) {
+            wire_.send(request.words, how.deadline, std::move(handler));
+            return;
+        }
+        const bool known =
+            std::find(scripts_.begin(), scripts_.end(), request.script) != scripts_.end();
+        if (!known) {
+            scripts_.push_back(request.script);
+        }
+        const std::string keys = std::to_string(request.keys);
+        Command command = known && !how.full_text ? Command{"EVALSHA", request.script->digest, keys}
+                                                  : Command{"EVAL", request.script->text, keys};
+        for (std::size_t index = 0; index < request.words.size(); ++index) {
+            command.add(request.words[index]);
+        }
+        wire_.send(command, how.deadline, std::move(handler));
+    }
+
+    [[nodiscard]] Result interpret(Reply&& reply, const Fault& fault) const {
+        Result result;
+        if (fault) {
+            result.fault = {fault.cause, name_ + ": " + fault.text};
+            result.unsure = wire_.ready();
+        } else if (reply.type == Reply::Type::error) {
+            result.fault = {classify(reply.text), name_ + ": " + printable(reply.text)};
+            // A script that fails part way keeps the writes it has made.
+            result.unsure = contains(reply.text, "non local key");
+        } else if (reply.type == Reply::Type::text && reply.text == "QUEUED") {
+            result.fault = {Cause::other, name_ + ": the context is inside MULTI"};
+            result.unsure = true;
+        } else {
+            result.yes = reply.number > 0 || reply[0].number > 0 || reply.text == "OK";
+        }
+        result.reply = std::move(reply);
+        return result;
+    }
+
+    void conclude(const Request& request, Delivery how, Result&& result, Done&& done) {
+        if (result.fault.cause == Cause::no_script && !how.full_text) {
+            how.full_text = true;
+            ask(request, how, std::move(done));
+        } else if (result.yes && request.replicas > 0) {
+            unconfirmed_.push_back(
+                {std::move(result), std::move(done), request.replicas, how.deadline});
+            confirm();
+        } else {
+            if (result.fault.cause == Cause::silence && result.unsure && request.undo != nullptr) {
+                // On any other connection the undo could overtake the request.
+                how.full_text = true;
+                send(*request.undo, how, nullptr);
+                result.undone = true;
+            }
+            done(std::move(result));
+        }
+    }
+
+    /// WAIT covers every earlier write of its own connection, so one serves a whole batch.
+    void confirm() {
+        if (confirming_ || unconfirmed_.empty()) {
+            return;
+        }
+        confirming_ = true;
+        int replicas = 0;
+        Time deadline = never;
+        for (const Write& write : unconfirmed_) {
+            replicas = std::max(replicas, write.replicas);
+            deadline = std::min(deadline, write.deadline);
+        }
+        // A third of the time: WAIT can overrun by 100 ms, and the grant must then be taken back.
+        const Millis patience = std::max(to_millis((deadline - Clock::now()) / 3), Millis{1});
+        wire_.send({"WAIT", std::to_string(replicas), std::to_string(patience.count())}, deadline,
+                   [this, covered = unconfirmed_.size()](Reply&& reply, const Fault& fault) {
+                       const Result count = interpret(std::move(reply), fault);
+                       settle(fault ? unconfirmed_.size() : covered, count);
+                   });
+    }
+
+    void settle(std::size_t covered, const Result& count) {
+        for (; covered > 0; --covered) {
+            Write write = std::move(unconfirmed_.front());
+            unconfirmed_.pop_front();
+            if (count.fault || count.reply.number < write.replicas) {
+                const Fault too_few{Cause::not_replicated,
+                                    name_ + ": " + std::to_string(count.reply.number) + " of " +
+                                        std::to_string(write.replicas) + " replicas acknowledged"};
+                write.result = {.fault = count.fault ? count.fault : too_few, .unsure = true};
+            }
+            write.done(std::move(write.result));
+        }
+        confirming_ = false;
+        confirm();
+    }
+
+    Wire wire_;
+    std::string name_;
+    std::string identity_;
+    std::vector<const Script*> scripts_;
+    std::list<Write> unconfirmed_;
+    bool confirming_ = false;
+};
+
+} // namespace redlock::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <redlock/detail/net/connection.hpp>
+#include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/net/socket.hpp>
+
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace redlock::detail {
+
+inline void log_in(Wire& wire, const Access& access) {
+    const Command command = access.user.empty() ? Command{"AUTH", access.password}
+                                                : Command{"AUTH", access.user, access.password};
+    wire.greet(command, [&wire](Reply&& reply, const Fault& /*fault*/) {
+        if (reply.type != Reply::Type::error) {
+            return;
+        }
+        // The error for an unknown command repeats its arguments.
+        const std::string text = contains(reply.text, "unknown command")
+                                     ? "the server has no AUTH command"
+                                     : printable(reply.text);
+        const bool unready = classify(reply.text) == Cause::unready;
+        wire.fail({unready ? Cause::unready : Cause::credentials, text});
+    });
+}
+
+inline void select_database(Wire& wire, int database) {
+    const std::string number = std::to_string(database);
+    wire.greet({"SELECT", number}, [&wire, number](Reply&& reply, const Fault& /*fault*/) {
+        if (reply.type == Reply::Type::error) {
+            wire.fail({classify(reply.text), "database " + number + ": " + printable(reply.text)});
+        }
+    });
+}
+
+/// A server that will not give its run id stays known by its address alone.
+inline void ask_identity(Connection& connection) {
+    connection.wire().greet({"INFO", "server"}, [&connection](Reply&& reply, const Fault&) {
+        if (const std::size_t start = reply.text.find("run_id:"); start != std::string::npos) {
+            connection.identify(reply.text.substr(start, reply.text.find('\r', start) - start));
+        }
+    });
+}
+
+/// Starts a connection. Only name resolution blocks; a failure comes as its requests' fault.
+inline std::shared_ptr<Connection> dial(const Endpoint& endpoint, std::size_t turn) {
+    const Access& access = endpoint.access;
+    std::unique_ptr<Stream> stream = std::make_unique<Socket>(endpoint.address, turn);
+    if (access.encryption && endpoint.address.port != 0) {
+        stream = access.encryption->wrap(std::move(stream), endpoint.address.host);
+    }
+    auto connection = std::make_shared<Connection>(std::move(stream), endpoint.name,
+                                                   after(Clock::now(), access.connect_timeout));
+    if (!access.password.empty() || !access.user.empty()) {
+        log_in(connection->wire(), access);
+    }
+    if (access.database != 0) {
+        select_database(connection->wire(), access.database);
+    }
+    if (access.identify) {
+        ask_identity(*connection);
+    }
+    return connection;
+}
+
+} // namespace redlock::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <redlock/detail/net/fault.hpp>
+#include <redlock/detail/net/resp.hpp>
+
+#include <cerrno>
+#include <cstddef>
+#include <string_view>
+
+#include <poll.h>
+#include <sys/socket.h>
+
+namespace redlock::detail {
+
+/// What one step on a stream came to: progress, a poll event to wait for, or a fault.
+struct Io {
+    std::size_t bytes = 0;
+    short wants = 0;
+    Fault fault{};
+};
+
+/// Bytes to and from one server. No call blocks or raises SIGPIPE.
+class Stream {
+public:
+    Stream() = default;
+    Stream(const Stream&) = delete;
+    Stream& operator=(const Stream&) = delete;
+    virtual ~Stream() = default;
+
+    [[nodiscard]] virtual int descriptor() const noexcept = 0;
+
+    /// The hiredis parser that this stream's bytes go to.
+    [[nodiscard]] virtual redisReader& parser() noexcept = 0;
+
+    /// Goes on connecting. Done when it neither wants an event nor has a fault.
+    virtual Io establish() { return {}; }
+
+    virtual Io write(std::string_view bytes) {
+        return outcome(
+            ::send(descriptor(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL), POLLOUT);
+    }
+
+    virtual Io read(char* buffer, std::size_t size) {
+        return outcome(::recv(descriptor(), buffer, size, MSG_DONTWAIT), POLLIN);
+    }
+
+    /// Takes a reply that is not an answer to any request, and leaves the others.
+    virtual void divert(RawReply& /*reply*/) {}
+
+protected:
+    static Io closed() { return {.fault = {Cause::broken, "the server closed the connection"}}; }
+
+private:
+    static Io outcome(ssize_t count, short event) {
+        if (count > 0) {
+            return {.bytes = static_cast<std::size_t>(count)};
+        }
+        if (count == 0) {
+            return closed();
+        }
+        if (errno == EAGAIN || errno == EINTR) {
+            return {.wants = event};
+        }
+        return {.fault = system_fault(errno)};
+    }
+};
+
+} // namespace redlock::detail

@@ -1,0 +1,241 @@
+#pragma once
+
+#include <redlock/detail/base/clock.hpp>
+#include <redlock/detail/net/stream.hpp>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <poll.h>
+
+namespace redlock::detail {
+
+/// Waits until one of `count` descriptors is ready, `deadline` passes or a signal arrives.
+inline void await(pollfd* descriptors, std::size_t count, Time deadline) noexcept {
+    const Span left = std::clamp<Span>(deadline - Clock::now(), Span{0}, std::chrono::hours{1});
+    const timespec timeout{static_cast<time_t>(left.count() / 1'000'000'000),
+                           static_cast<long>(left.count() % 1'000'000'000)};
+    ::ppoll(descriptors, count, &timeout, nullptr);
+}
+
+/// Pipelines commands on one stream and matches replies to them in order. It never blocks: its
+/// owner calls `flush`, polls for `interest` until `deadline`, and calls `service`. One missed
+/// deadline fails the whole wire, so a late reply is never read as another command's.
+class Wire {
+public:
+    /// Gets the reply, or the fault that ended the wire. Runs only inside `service`.
+    using Handler = std::function<void(Reply&&, const Fault&)>;
+
+    Wire(std::unique_ptr<Stream> stream, Time connect_by) noexcept
+        : stream_{std::move(stream)}, connect_by_{connect_by} {}
+
+    /// Adds a command that must be answered before any from `send` leaves.
+    void greet(const Command& command, Handler handler) {
+        command.encode(output_);
+        pending_.push_back({std::move(handler), connect_by_});
+        ++greetings_;
+    }
+
+    void send(const Command& command, Time deadline, Handler handler) {
+        command.encode(ready() ? output_ : held_back_);
+        pending_.push_back({std::move(handler), deadline});
+        earliest_ = std::min(earliest_, deadline);
+    }
+
+    /// `accept` sees each reply first, and returns true for those that answer no command.
+    void on_message(std::function<bool(const Reply&)> accept) { accept_ = std::move(accept); }
+
+    /// Ends the wire. Its commands hear of it at the next `service`.
+    void fail(Fault fault) {
+        if (!fault_) {
+            fault_ = std::move(fault);
+        }
+    }
+
+    /// Stops caring about what was sent. Its replies are still read, and dropped.
+    void forget() noexcept {
+        if (ready()) {
+            for (Pending& command : pending_) {
+                command.handler = nullptr;
+            }
+        } else {
+            held_back_.clear();
+            while (pending_.size() > greetings_) {
+                pending_.pop_back();
+            }
+        }
+    }
+
+    [[nodiscard]] const Fault& fault() const noexcept { return fault_; }
+    [[nodiscard]] bool idle() const noexcept { return pending_.empty(); }
+    /// False while nothing from `send` can have left.
+    [[nodiscard]] bool ready() const noexcept { return ready_at_ != never; }
+    [[nodiscard]] Time ready_at() const noexcept { return ready_at_; }
+    [[nodiscard]] Time heard_at() const noexcept { return heard_at_; }
+
+    [[nodiscard]] pollfd interest() const noexcept {
+        return {stream_->descriptor(), static_cast<short>(POLLIN | wants_), 0};
+    }
+
+    [[nodiscard]] Time deadline() const noexcept {
+        return fault_ ? Time{} : ready() ? earliest_ : std::min(earliest_, connect_by_);
+    }
+
+    void flush() {
+        if (!fault_ && !established_) {
+            established_ = step(stream_->establish());
+            open_if_greeted();
+        }
+        if (!fault_ && established_) {
+            write();
+        }
+    }
+
+    /// Reads if the descriptor had an event, enforces deadlines, and runs the handlers that are
+    /// due.
+    void service(bool has_event) {
+        if (has_event && established_) {
+            read();
+        }
+        if (!fault_ && overdue()) {
+            fail({Cause::silence, established_ ? "no reply in time" : "no connection in time"});
+        }
+        if (fault_) {
+            // Handlers may add a last command, which a silent server will find behind their own.
+            for (const Pending& command : std::exchange(pending_, {})) {
+                if (command.handler) {
+                    command.handler({}, fault_);
+                }
+            }
+            if (ready() && fault_.cause == Cause::silence) {
+                write();
+            }
+        }
+    }
+
+private:
+    struct Pending {
+        Handler handler;
+        Time deadline;
+    };
+
+    bool step(Io&& io) {
+        wants_ = io.wants;
+        if (io.fault) {
+            fail(std::move(io.fault));
+            return false;
+        }
+        return io.wants == 0;
+    }
+
+    void open_if_greeted() {
+        if (established_ && greetings_ == 0 && !fault_ && !ready()) {
+            ready_at_ = Clock::now();
+            output_ += std::exchange(held_back_, {});
+        }
+    }
+
+    void write() {
+        while (written_ < output_.size()) {
+            Io io = stream_->write(std::string_view{output_}.substr(written_));
+            written_ += io.bytes;
+            if (!step(std::move(io))) {
+                return;
+            }
+        }
+        written_ = 0;
+        output_.clear();
+        if (output_.capacity() > 64 * std::size_t{1024}) {
+            output_.shrink_to_fit();
+        }
+    }
+
+    void read() {
+        std::array<char, 16 * std::size_t{1024}>
+            buffer; // NOLINT(*-member-init): a whole TLS record
+        for (bool more = true; more && !fault_;) {
+            Io io = stream_->read(buffer.data(), buffer.size());
+            more = io.bytes == buffer.size();
+            if (io.fault) {
+                fail(std::move(io.fault));
+            } else if (io.bytes > 0) {
+                heard_at_ = Clock::now();
+                ::redisReaderFeed(&stream_->parser(), buffer.data(), io.bytes);
+                parse();
+            }
+        }
+    }
+
+    void parse() {
+        while (!fault_) {
+            void* parsed = nullptr;
+            if (::redisReaderGetReply(&stream_->parser(), &parsed) != REDIS_OK) {
+                fail({Cause::other, "the answer is not in the Redis protocol (" +
+                                        printable(stream_->parser().errstr) + ')'});
+            }
+            if (parsed == nullptr) {
+                return;
+            }
+            RawReply raw{static_cast<redisReply*>(parsed)};
+            stream_->divert(raw);
+            if (raw) {
+                deliver(to_reply(*raw));
+            }
+        }
+    }
+
+    void deliver(Reply&& reply) {
+        if (accept_ && accept_(reply)) {
+            return;
+        }
+        if (pending_.empty()) {
+            fail({Cause::broken, "a reply that nothing asked for: " + printable(reply.text)});
+            return;
+        }
+        const Handler handler = std::move(pending_.front().handler);
+        pending_.pop_front();
+        if (pending_.empty()) {
+            earliest_ = never;
+        }
+        if (handler) {
+            handler(std::move(reply), {});
+        }
+        if (greetings_ > 0) {
+            --greetings_;
+            open_if_greeted();
+        }
+    }
+
+    bool overdue() {
+        if (deadline() == never || Clock::now() < deadline()) {
+            return false;
+        }
+        earliest_ = never; // The command that set it may have been answered.
+        for (const Pending& command : pending_) {
+            earliest_ = std::min(earliest_, command.deadline);
+        }
+        return Clock::now() >= deadline();
+    }
+
+    std::unique_ptr<Stream> stream_;
+    std::list<Pending> pending_;
+    std::function<bool(const Reply&)> accept_;
+    std::string output_;
+    std::string held_back_;
+    std::size_t written_ = 0;
+    std::size_t greetings_ = 0;
+    Fault fault_;
+    Time connect_by_;
+    Time earliest_ = never;
+    Time ready_at_ = never;
+    Time heard_at_{};
+    short wants_ = 0;
+    bool established_ = false;
+};
+
+} // namespace redlock::detail

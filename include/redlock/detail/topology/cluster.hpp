@@ -1,0 +1,207 @@
+#pragma once
+
+#include <redlock/detail/topology/canvass.hpp>
+#include <redlock/detail/topology/routed.hpp>
+#include <redlock/detail/topology/slot_map.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace redlock::detail {
+
+/// What a `redis://` URL leads to: a Cluster, or one server, which is a Cluster without a slot map.
+class Cluster final : public Routed {
+public:
+    Cluster(const std::vector<Address>& seeds, Access access, int lanes)
+        : access_{std::move(access)}, lanes_{lanes} {
+        for (const Address& seed : seeds) {
+            members_[index_of(seed)].listed = true;
+        }
+        seeds_ = members_.size();
+    }
+
+    [[nodiscard]] Shelf shelf(std::string_view key) override {
+        const std::lock_guard lock{mutex_};
+        if (const Member* const owner = owners_.empty() ? nullptr : owner_of(key)) {
+            return {static_cast<std::size_t>(owner - members_.data()), lanes_, owner->node};
+        }
+        return {0, lanes_, members_.front().node};
+    }
+
+private:
+    static constexpr std::uint16_t nobody = 0xffff;
+    static constexpr Millis survey_at_most_every{100};
+
+    struct Member {
+        Node node;
+        bool listed = false; ///< A seed, or in the latest slot map: worth asking for the next.
+        bool doubted = false;
+    };
+
+    /// Takes the first slot map that any of a few nodes gives.
+    class MapSurvey final : public Canvass {
+    public:
+        MapSurvey(Cluster& cluster, Lane& lane, Surveyed then)
+            : Canvass{lane, cluster.informants()}, cluster_{cluster}, then_{std::move(then)} {}
+
+    private:
+        void consider() override {
+            for (const Ballot& ballot : ballots()) {
+                if (ballot.result && !ballot.result->reply.items.empty()) {
+                    close();
+                }
+            }
+        }
+
+        void conclude() override {
+            std::vector<SlotRange> ranges;
+            Node lone;
+            for (const Ballot& ballot : ballots()) {
+                if (ballot.result && ranges.empty()) {
+                    const Result& result = *ballot.result;
+                    ranges = parse_slots(result.reply, ballot.node->address);
+                    // Cluster support is off, the command is hidden, or an ACL forbids it.
+                    const bool refused = result.reply.type == Reply::Type::error &&
+                                         !result.fault.passing() &&
+                                         result.fault.cause != Cause::credentials;
+                    lone = refused ? ballot.node : lone;
+                }
+            }
+            then_(cluster_.learn(ranges, lone, complaints()));
+        }
+
+        Cluster& cluster_;
+        Surveyed then_;
+    };
+
+    [[nodiscard]] Location locate(std::string_view key) override {
+        const std::lock_guard lock{mutex_};
+        if (owners_.empty()) {
+            return single_ ? Location{members_.front().node, false} : Location{};
+        }
+        const Member* const owner = owner_of(key);
+        if (owner == nullptr) {
+            return {};
+        }
+        return {owner->node, owner->doubted && Clock::now() - surveyed_ > survey_at_most_every};
+    }
+
+    void survey(Lane& lane, Time deadline, Surveyed then) override {
+        std::make_shared<MapSurvey>(*this, lane, std::move(then))->start(ask_for_map_, deadline);
+    }
+
+    void doubt(const Node& node) override {
+        const std::lock_guard lock{mutex_};
+        members_[index_of(node->address)].doubted = true;
+    }
+
+    std::optional<Hop> follow(const Node& from, std::string_view error) override {
+        const std::optional<Redirect> redirect = parse_redirect(error, from->address);
+        const std::lock_guard lock{mutex_};
+        if (!redirect || !redirect->ask) {
+            members_[index_of(from->address)].doubted = true; // Slots seldom move alone.
+        }
+        if (!redirect || members_.size() >= nobody) {
+            return std::nullopt;
+        }
+        const std::uint16_t target = index_of(redirect->address);
+        if (!redirect->ask) {
+            // Without a map, because an ACL hides it, slots are learnt from redirects alone.
+            owners_.resize(slot_count, 0);
+            owners_[redirect->slot] = target;
+        }
+        return Hop{members_[target].node, redirect->ask};
+    }
+
+    [[nodiscard]] bool fails_over() override {
+        const std::lock_guard lock{mutex_};
+        return !owners_.empty();
+    }
+
+    /// Every seed at first; later, three of the known nodes in turn.
+    std::vector<Node> informants() {
+        const std::lock_guard lock{mutex_};
+        const std::size_t wanted = owners_.empty() ? seeds_ : 3;
+        std::vector<Node> nodes;
+        for (std::size_t seen = 0; seen < members_.size() && nodes.size() < wanted; ++seen) {
+            const Member& member = members_[next_informant_++ % members_.size()];
+            if (member.listed) {
+                nodes.push_back(member.node);
+            }
+        }
+        return nodes;
+    }
+
+    /// Takes in a survey. `lone` is a server that answered without a map.
+    Fault learn(const std::vector<SlotRange>& ranges, const Node& lone, const Fault& complaints) {
+        const std::lock_guard lock{mutex_};
+        surveyed_ = Clock::now();
+        if (!ranges.empty()) {
+            adopt(ranges);
+            return {};
+        }
+        if (lone && seeds_ == 1) {
+            single_ = true;
+            return {};
+        }
+        if (lone) {
+            // Falling from one plain server to another would grant the same lock twice.
+            return {Cause::other, "several hosts in a URL must be of one Cluster; for independent "
+                                  "servers use Client::quorum (" +
+                                      complaints.text + ')'};
+        }
+        return complaints.text.empty()
+                   ? Fault{Cause::unready, members_.front().node->name + ": no slot is assigned"}
+                   : complaints;
+    }
+
+    void adopt(const std::vector<SlotRange>& ranges) {
+        for (std::size_t index = 0; index < members_.size(); ++index) {
+            members_[index].listed = index < seeds_;
+            members_[index].doubted = false;
+        }
+        owners_.assign(slot_count, nobody);
+        for (const SlotRange& range : ranges) {
+            const std::uint16_t master = index_of(range.master);
+            std::fill(owners_.begin() + range.first, owners_.begin() + range.last + 1, master);
+            members_[master].listed = true;
+            for (const Address& replica : range.replicas) {
+                members_[index_of(replica)].listed = true;
+            }
+        }
+    }
+
+    [[nodiscard]] const Member* owner_of(std::string_view key) const noexcept {
+        const std::uint16_t owner = owners_[slot_of(key)];
+        return owner == nobody ? nullptr : &members_[owner];
+    }
+
+    std::uint16_t index_of(const Address& address) {
+        std::size_t index = 0;
+        while (index < members_.size() && members_[index].node->address != address) {
+            ++index;
+        }
+        if (index == members_.size()) {
+            members_.push_back({make_node(address, access_)});
+        }
+        return static_cast<std::uint16_t>(index);
+    }
+
+    const Access access_;
+    const int lanes_;
+    const Request ask_for_map_{.words = {"CLUSTER", "SLOTS"}};
+
+    std::mutex mutex_;
+    std::vector<Member> members_;
+    std::vector<std::uint16_t> owners_; ///< For each slot, an index into `members_`.
+    std::size_t seeds_ = 0;
+    std::size_t next_informant_ = 0;
+    Time surveyed_{};
+    bool single_ = false;
+};
+
+} // namespace redlock::detail

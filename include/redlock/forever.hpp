@@ -1,0 +1,10 @@
+#pragma once
+
+#include <chrono>
+
+namespace redlock {
+
+/// "No limit", for a duration field such as `max_wait` or `max_hold`, or as a time to wait.
+inline constexpr std::chrono::milliseconds forever = std::chrono::milliseconds::max();
+
+} // namespace redlock

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+
+namespace redlock {
+
+/// What occupied a key when `holder()` looked. It may have changed since.
+struct Holder {
+    enum class Kind {
+        exclusive, ///< A string: a mutex or a writer, of this library or any other.
+        shared,    ///< Readers of a `SharedMutex`.
+        permits,   ///< Permits of a `Semaphore`.
+        other,     ///< Not a lock: a list, a hash or other data under the lock's name.
+    };
+
+    /// The holder's token; among several, the one that lasts longest. Empty for `Kind::other`.
+    std::string token{};
+    /// Time until the key expires. Empty if it never does.
+    std::optional<std::chrono::milliseconds> ttl{};
+    /// Waiters in the queue. Pollers are not seen.
+    std::size_t waiters = 0;
+    Kind kind = Kind::exclusive;
+    /// How many readers or permits are out; otherwise 1.
+    std::size_t count = 1;
+};
+
+} // namespace redlock

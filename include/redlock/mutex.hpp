@@ -1,0 +1,118 @@
+#pragma once
+
+#include <redlock/backoff.hpp>
+#include <redlock/detail/lock/holders.hpp>
+#include <redlock/detail/lock/source.hpp>
+#include <redlock/error.hpp>
+#include <redlock/guard.hpp>
+#include <redlock/holder.hpp>
+#include <redlock/options.hpp>
+
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace redlock {
+
+/// An exclusive lock across machines: one Redis string, named `key`, that holds the holder's token.
+/// It excludes, and is excluded by, any other client that uses `SET key value NX`.
+///
+/// `server` is a `Client`, or a blocking `redisContext*` that stays the caller's. A context must
+/// outlive the mutex and its guards, and they count as uses of it: no other code may use it at the
+/// same moment. Only a request that outlasts `io_timeout` leaves it in its error state.
+///
+/// `try_*` answer false or empty for a busy lock or a stop request only; every other failure throws
+/// `Error`. A call ends by its deadline plus one `io_timeout`, and one that fails leaves nothing
+/// on the server. Threads may share a mutex. Like `std::mutex`, it is neither copied nor moved.
+template <RetryPolicy Retry = ExponentialBackoff> class Mutex {
+public:
+    /// Does no I/O. Throws `std::invalid_argument` for a key that is empty or over 16 MiB, an
+    /// option out of range, or a context that is null or non-blocking.
+    Mutex(detail::Server server, std::string key, Options options = {}, Retry retry = {})
+        : Mutex{std::move(server), std::move(key), detail::Kind::exclusive(), std::move(options),
+                std::move(retry)} {}
+
+    template <class = void> // So that a third argument of `{}` means the options.
+    Mutex(detail::Server server, std::string key, Retry retry)
+        : Mutex{std::move(server), std::move(key), Options{}, std::move(retry)} {}
+
+    Mutex(const Mutex&) = delete;
+    Mutex& operator=(const Mutex&) = delete;
+
+    /// Takes the lock for the calling thread. Threads that lock one `Mutex` also exclude each other
+    /// locally, even after a loss. Throws `Errc::timeout` when the policy gives up, and
+    /// `Errc::deadlock` if this thread holds it already.
+    void lock() { holders_.lock(source_.lock(), source_.budget({})); }
+
+    /// One attempt. False for the thread that holds it, too.
+    [[nodiscard]] bool try_lock() { return try_lock_for(detail::Span::zero()); }
+
+    /// Waits for at most `wait`, whatever the policy's bound. `max()` is for ever.
+    template <class Rep, class Period>
+    [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> wait) {
+        return holders_.lock(source_.lock(), source_.budget(detail::to_span(wait), {}));
+    }
+
+    /// The clock is read once: a later change to it does not move the deadline.
+    template <class Clock, class Duration>
+    [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> deadline) {
+        return try_lock_for(detail::span_until(deadline));
+    }
+
+    /// Does nothing for a thread that is not the holder. To learn how the release went, call
+    /// `guard().release()` first, or use `on_event`.
+    void unlock() noexcept { holders_.unlock(false); }
+
+    /// The calling thread's hold, between `lock()` and `unlock()`; otherwise an empty guard.
+    [[nodiscard]] Guard& guard() noexcept { return holders_.guard(); }
+
+    /// Takes the lock for whoever has the guard, on any thread. Throws `Errc::timeout` when the
+    /// policy gives up, and `Errc::cancelled` on a stop request.
+    Guard acquire(std::stop_token stop = {}) { return source_.acquire(std::move(stop)); }
+
+    /// One attempt. An empty guard means busy.
+    Guard try_acquire() { return try_acquire_for(detail::Span::zero()); }
+
+    /// Empty if the lock is still busy after `wait`, or on a stop request.
+    template <class Rep, class Period>
+    Guard try_acquire_for(std::chrono::duration<Rep, Period> wait, std::stop_token stop = {}) {
+        return source_.try_acquire(detail::to_span(wait), std::move(stop));
+    }
+
+    template <class Clock, class Duration>
+    Guard try_acquire_until(std::chrono::time_point<Clock, Duration> deadline,
+                            std::stop_token stop = {}) {
+        return try_acquire_for(detail::span_until(deadline), std::move(stop));
+    }
+
+    /// Takes over the hold of `token`, as `Guard::detach` returned it. The key gets a new token, so
+    /// only one adopter wins. Empty if the key does not hold `token`.
+    Guard adopt(std::string_view token) { return source_.adopt(token); }
+
+    [[nodiscard]] const std::string& key() const noexcept { return source_.key(); }
+
+    /// Who has the key now, in this library or any other. Empty if nobody does.
+    [[nodiscard]] std::optional<Holder> holder() { return source_.holder(); }
+
+    /// Removes the key, whatever it holds, and serves the next waiter. Fences keep rising. The
+    /// holder believes that it has the lock until its next request. False if there was no key.
+    bool force_unlock() { return source_.force_unlock(); }
+
+protected:
+    Mutex(detail::Server server, std::string key, detail::Kind kind, Options options, Retry retry)
+        : source_{std::move(server), std::move(key), std::move(kind), std::move(options),
+                  std::move(retry)} {}
+
+    [[nodiscard]] const detail::Source<Retry>& source() const noexcept { return source_; }
+    [[nodiscard]] detail::Holders& holders() noexcept { return holders_; }
+
+private:
+    detail::Source<Retry> source_;
+    detail::Holders holders_;
+};
+
+} // namespace redlock

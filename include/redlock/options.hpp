@@ -1,0 +1,60 @@
+#pragma once
+
+#include <redlock/forever.hpp>
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <system_error>
+
+namespace redlock {
+
+/// How a call waits for a busy lock. Put all users of a busy key in one mode: a poller cannot get
+/// in while a queue never drains.
+enum class Waiting {
+    automatic, ///< `queue` on a Client; `poll` on a borrowed context or a quorum.
+    poll,      ///< Try again at the retry policy's pace. No order among waiters.
+    queue,     ///< First come, first served. Refused on a quorum.
+};
+
+/// Something that happened to a lock, for logs and metrics.
+struct Event {
+    enum class Kind {
+        acquired, ///< A hold began.
+        gave_up,  ///< A call ended without the lock: it was busy, timed out or was cancelled.
+        renewed,  ///< A renewal or an `extend` succeeded.
+        lost,     ///< The hold ended without a release. At most once for each hold.
+        released, ///< The server confirmed the release.
+        error,    ///< A request failed. A hold goes on for as long as it is `valid()`.
+    };
+
+    Kind kind = Kind::acquired;
+    std::string key{};
+    std::chrono::milliseconds waited{}; ///< How long the acquire took.
+    std::chrono::milliseconds held{};   ///< How long the hold has lasted.
+    int attempts = 0;                   ///< As the retry policy counts them.
+    std::error_code error{};            ///< An `Errc`, for `gave_up`, `lost` and `error`.
+    std::string message{};              ///< The cause in words, for `lost` and `error`.
+};
+
+/// The settings of one lock. A value out of range throws `std::invalid_argument`.
+struct Options {
+    /// How long the key outlives a holder that has died. From 1 ms to a year.
+    std::chrono::milliseconds ttl{30'000};
+    /// Renew in the background at about a third of the ttl. Only a Client does.
+    bool renew = true;
+    /// Renewal stops once a hold is this old, so the hold is lost within one more ttl.
+    std::chrono::milliseconds max_hold = forever;
+    Waiting waiting = Waiting::automatic;
+    /// How many replicas must acknowledge each grant, renewal and fence.
+    int replicas = 0;
+    /// The longest wait for one answer, and the bound of a single-shot call.
+    std::chrono::milliseconds io_timeout{2'000};
+    /// Ends the token, to tell operators who holds the lock. At most 1,024 bytes; empty: host:pid.
+    std::string owner{};
+    /// Called with no library lock held, on the calling thread or one of the Client's, so perhaps
+    /// on two at once. It may release or destroy anything. What it throws is dropped.
+    std::function<void(const Event&)> on_event{};
+};
+
+} // namespace redlock

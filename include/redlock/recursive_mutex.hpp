@@ -1,0 +1,72 @@
+#pragma once
+
+#include <redlock/mutex.hpp>
+
+#include <chrono>
+#include <string>
+#include <utility>
+
+namespace redlock {
+
+/// A `Mutex` that the holding thread may lock again, as `std::recursive_timed_mutex`. The depth is
+/// counted in this object, so the key is the same plain string and the two kinds exclude each
+/// other.
+///
+/// Each re-entry renews the ttl. If the hold has been lost it throws `Errc::lost`, from the `try_*`
+/// forms too, and the depth stays as it was.
+template <RetryPolicy Retry = ExponentialBackoff> class RecursiveMutex : private Mutex<Retry> {
+public:
+    /// As `Mutex`.
+    RecursiveMutex(detail::Server server, std::string name, Options options = {}, Retry retry = {})
+        : Mutex<Retry>{std::move(server), std::move(name), std::move(options), std::move(retry)} {}
+
+    template <class = void>
+    RecursiveMutex(detail::Server server, std::string name, Retry retry)
+        : RecursiveMutex{std::move(server), std::move(name), Options{}, std::move(retry)} {}
+
+    void lock() {
+        if (!reenter()) {
+            Mutex<Retry>::lock();
+        }
+    }
+
+    [[nodiscard]] bool try_lock() { return reenter() || Mutex<Retry>::try_lock(); }
+
+    template <class Rep, class Period>
+    [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> wait) {
+        return reenter() || Mutex<Retry>::try_lock_for(wait);
+    }
+
+    template <class Clock, class Duration>
+    [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> deadline) {
+        return reenter() || Mutex<Retry>::try_lock_until(deadline);
+    }
+
+    /// Releases the key when it matches the outermost `lock()`.
+    void unlock() noexcept {
+        if (auto* const hold = this->holders().mine(); hold != nullptr && --hold->depth == 0) {
+            Mutex<Retry>::unlock();
+        }
+    }
+
+    using Mutex<Retry>::guard;
+    using Mutex<Retry>::key;
+    using Mutex<Retry>::holder;
+    using Mutex<Retry>::force_unlock;
+
+private:
+    bool reenter() {
+        auto* const hold = this->holders().mine();
+        if (hold == nullptr) {
+            return false;
+        }
+        const auto lock = this->source().lock();
+        if (!hold->guard.extend(lock->options().ttl)) {
+            throw lock->local_error(Errc::lost, "the hold was lost before it was entered again");
+        }
+        ++hold->depth;
+        return true;
+    }
+};
+
+} // namespace redlock

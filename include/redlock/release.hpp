@@ -1,0 +1,12 @@
+#pragma once
+
+namespace redlock {
+
+/// How a hold ended.
+enum class Release {
+    released, ///< It was valid to the end, and the server has let go of it.
+    lost,     ///< It had ended before the release: someone else may have had the lock meanwhile.
+    unknown,  ///< It was valid to the end, but no reply confirms the release. The key will expire.
+};
+
+} // namespace redlock

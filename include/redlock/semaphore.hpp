@@ -1,0 +1,52 @@
+#pragma once
+
+#include <redlock/mutex.hpp>
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace redlock {
+
+/// At most `limit` holders at once, each with a `Guard` and a ttl of its own, so a dead holder's
+/// permit comes back. Permits have no fence. While any is out, the key is busy for every other
+/// kind of lock and for a semaphore with another limit.
+template <RetryPolicy Retry = ExponentialBackoff> class Semaphore : private Mutex<Retry> {
+public:
+    /// As `Mutex`. Also throws `std::invalid_argument` for a limit under 1, and on a quorum.
+    Semaphore(detail::Server server, std::string name, int limit, Options options = {},
+              Retry retry = {})
+        : Mutex<Retry>{std::move(server), std::move(name), detail::Kind::permit(checked(limit)),
+                       std::move(options), std::move(retry)},
+          limit_{limit} {}
+
+    template <class = void>
+    Semaphore(detail::Server server, std::string name, int limit, Retry retry)
+        : Semaphore{std::move(server), std::move(name), limit, Options{}, std::move(retry)} {}
+
+    // Each of these is its namesake in `Mutex`, for one permit.
+    using Mutex<Retry>::acquire;
+    using Mutex<Retry>::try_acquire;
+    using Mutex<Retry>::try_acquire_for;
+    using Mutex<Retry>::try_acquire_until;
+    using Mutex<Retry>::adopt;
+
+    using Mutex<Retry>::key;
+    using Mutex<Retry>::holder;
+    /// Takes back every permit.
+    using Mutex<Retry>::force_unlock;
+
+    [[nodiscard]] int limit() const noexcept { return limit_; }
+
+private:
+    static int checked(int limit) {
+        if (limit < 1) {
+            throw std::invalid_argument{"redlock: a Semaphore's limit must be at least 1"};
+        }
+        return limit;
+    }
+
+    int limit_;
+};
+
+} // namespace redlock

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <redlock/mutex.hpp>
+
+#include <chrono>
+#include <shared_mutex>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace redlock {
+
+/// One writer or any number of readers, as `std::shared_timed_mutex`. The writer's side is a
+/// `Mutex`, with the same plain key. Each reader has its own ttl, so one that dies expires alone.
+/// A waiting writer holds back readers that come after it, in every mode of waiting.
+///
+/// A thread has at most one hold through the `lock()` family, of either kind: there is no upgrade.
+template <RetryPolicy Retry = ExponentialBackoff> class SharedMutex : private Mutex<Retry> {
+public:
+    /// As `Mutex`.
+    SharedMutex(detail::Server server, std::string name, Options options = {}, Retry retry = {})
+        : Mutex<Retry>{std::move(server), std::move(name), detail::Kind::writer(),
+                       std::move(options), std::move(retry)},
+          readers_{this->source(), detail::Kind::reader()} {}
+
+    template <class = void>
+    SharedMutex(detail::Server server, std::string name, Retry retry)
+        : SharedMutex{std::move(server), std::move(name), Options{}, std::move(retry)} {}
+
+    using Mutex<Retry>::lock;
+    using Mutex<Retry>::try_lock;
+    using Mutex<Retry>::try_lock_for;
+    using Mutex<Retry>::try_lock_until;
+    using Mutex<Retry>::unlock;
+    using Mutex<Retry>::acquire;
+    using Mutex<Retry>::try_acquire;
+    using Mutex<Retry>::try_acquire_for;
+    using Mutex<Retry>::try_acquire_until;
+    using Mutex<Retry>::adopt;
+
+    /// The calling thread's hold, whether it writes or reads.
+    using Mutex<Retry>::guard;
+    using Mutex<Retry>::key;
+    using Mutex<Retry>::holder;
+    /// Removes the writer, or all readers.
+    using Mutex<Retry>::force_unlock;
+
+    // Each of these is its namesake in `Mutex`, for a reader.
+
+    void lock_shared() { this->holders().lock(readers_.lock(), readers_.budget({})); }
+
+    [[nodiscard]] bool try_lock_shared() { return try_lock_shared_for(detail::Span::zero()); }
+
+    template <class Rep, class Period>
+    [[nodiscard]] bool try_lock_shared_for(std::chrono::duration<Rep, Period> wait) {
+        return this->holders().lock(readers_.lock(), readers_.budget(detail::to_span(wait), {}));
+    }
+
+    template <class Clock, class Duration>
+    [[nodiscard]] bool try_lock_shared_until(std::chrono::time_point<Clock, Duration> deadline) {
+        return try_lock_shared_for(detail::span_until(deadline));
+    }
+
+    void unlock_shared() noexcept { this->holders().unlock(true); }
+
+    Guard acquire_shared(std::stop_token stop = {}) { return readers_.acquire(std::move(stop)); }
+
+    Guard try_acquire_shared() { return try_acquire_shared_for(detail::Span::zero()); }
+
+    template <class Rep, class Period>
+    Guard try_acquire_shared_for(std::chrono::duration<Rep, Period> wait,
+                                 std::stop_token stop = {}) {
+        return readers_.try_acquire(detail::to_span(wait), std::move(stop));
+    }
+
+    template <class Clock, class Duration>
+    Guard try_acquire_shared_until(std::chrono::time_point<Clock, Duration> deadline,
+                                   std::stop_token stop = {}) {
+        return try_acquire_shared_for(detail::span_until(deadline), std::move(stop));
+    }
+
+    Guard adopt_shared(std::string_view token) { return readers_.adopt(token); }
+
+private:
+    detail::Source<Retry> readers_;
+};
+
+} // namespace redlock

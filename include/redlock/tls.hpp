@@ -1,0 +1,18 @@
+#pragma once
+
+#include <redlock/client_options.hpp>
+#include <redlock/detail/net/openssl.hpp>
+#include <redlock/tls_options.hpp>
+
+#include <memory>
+
+namespace redlock {
+
+/// The value for `ClientOptions::tls`: TLS 1.2 or later through OpenSSL, with SNI. Link
+/// `redlock::tls`, or `-lssl -lcrypto`. Throws `std::invalid_argument` for a file that cannot be
+/// used. A certificate that either side refuses is later an `Errc::denied`.
+[[nodiscard]] inline Tls tls(const TlsOptions& options = {}) {
+    return std::make_shared<const detail::OpenSsl>(options);
+}
+
+} // namespace redlock

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+namespace redlock {
+
+/// What `redlock::tls()` is made from. Files are PEM.
+struct TlsOptions {
+    /// The authorities to trust. Empty: the system's.
+    std::string ca_file{};
+    /// The client's certificate chain, for a server that asks for one.
+    std::string cert_file{};
+    /// Its unencrypted private key. Empty: it is in `cert_file`.
+    std::string key_file{};
+    /// The name to send and to verify, in place of each server's host. For a Cluster or sentinels
+    /// that announce addresses which their certificates do not list.
+    std::string server_name{};
+    /// False accepts any certificate, and so any impostor.
+    bool verify = true;
+};
+
+} // namespace redlock
