@@ -1,0 +1,6 @@
+# Real servers, processes and a fault proxy, for the tests and the benchmarks.
+add_library(redlock_support STATIC
+  certificates.cpp deployment.cpp monitor.cpp port.cpp process.cpp proxy.cpp redis.cpp)
+target_include_directories(redlock_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(redlock_support PUBLIC redlock::redlock redlock_warnings)
+set_target_properties(redlock_support PROPERTIES UNITY_BUILD ON)

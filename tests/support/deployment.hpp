@@ -1,0 +1,61 @@
+#pragma once
+
+#include "support/redis.hpp"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace support {
+
+/// Real servers in one of the shapes that a Client can use.
+class Deployment {
+public:
+    enum class Shape {
+        single,   ///< One server.
+        cluster,  ///< Three masters, each with a replica.
+        sentinel, ///< A master, a replica and three sentinels, whose password is "watch" + theirs.
+        quorum,   ///< Five independent servers.
+    };
+
+    /// Returns once it is ready. A silent master is failed over after `failover_ms`.
+    explicit Deployment(Shape shape, const Security& security = {}, int failover_ms = 30'000);
+
+    [[nodiscard]] Shape shape() const { return shape_; }
+    [[nodiscard]] const Security& security() const { return security_; }
+    [[nodiscard]] std::string sentinel_password() const;
+
+    /// Five for a quorum, and otherwise one.
+    [[nodiscard]] Words urls() const;
+
+    /// The servers that keep data. In a Cluster, number 3 + n starts as the replica of number n.
+    [[nodiscard]] std::vector<Redis*> servers() const;
+    [[nodiscard]] std::vector<Redis*> sentinels() const;
+
+    /// Where `key` is written now: five servers for a quorum, and otherwise one.
+    [[nodiscard]] std::vector<Redis*> masters_of(const std::string& key) const;
+
+    /// Resumes or starts every server, and waits until all agree and every replica is in step.
+    void heal();
+
+    /// Cluster: marks the slot of `key` as migrating to `target`. No key moves yet.
+    void begin_migration(const std::string& key, Redis& target) const;
+    /// Cluster: moves one key of a migrating slot.
+    void migrate(const std::string& key, Redis& target) const;
+    /// Cluster: moves the slot's remaining keys, and gives it to `target`.
+    void finish_migration(const std::string& key, Redis& target) const;
+
+private:
+    void form_cluster(int failover_ms);
+    void form_sentinels(int failover_ms);
+    [[nodiscard]] bool healthy() const;
+    [[nodiscard]] Redis* at_port(long port) const;
+    [[nodiscard]] Redis& witness() const;
+
+    Shape shape_;
+    Security security_;
+    std::vector<std::unique_ptr<Redis>> servers_;
+    std::vector<std::unique_ptr<Redis>> sentinels_;
+};
+
+} // namespace support
