@@ -96,6 +96,14 @@ void Proxy::on_request(const std::string& text, Mishap mishap) {
     change([&] { trap_ = Trap{text, mishap}; });
 }
 
+void Proxy::let_through() {
+    change([this] {
+        for (Link& link : links_) {
+            link.requests.held_up = false;
+        }
+    });
+}
+
 bool Proxy::sprung() {
     const std::lock_guard lock{mutex_};
     return !trap_;
@@ -108,7 +116,7 @@ void Proxy::run() {
         Clock::duration wait = std::chrono::milliseconds{500};
         const auto watch = [&](const Half& half, const Setting& setting) {
             polled.push_back({half.ended ? -1 : half.from, POLLIN, 0});
-            if (!half.queue.empty() && setting.flow != Flow::stall) {
+            if (!half.queue.empty() && !half.held_up && setting.flow != Flow::stall) {
                 // A chunk that is overdue is waiting for room, so look again soon.
                 const Clock::duration left = half.queue.front().due - Clock::now();
                 wait = std::min(wait, left.count() > 0 ? left : std::chrono::microseconds{100});
@@ -196,6 +204,8 @@ void Proxy::spring(Link& link, const std::string& bytes) {
         return;
     }
     switch (trap_->mishap) {
+    case Mishap::none: break;
+    case Mishap::hold_up: link.requests.held_up = true; break;
     case Mishap::cut_before: link.closed = true; break;
     case Mishap::cut_after: link.replies.cut_at_data = true; break;
     case Mishap::lose_replies: link.replies.silent = true; break;
@@ -205,7 +215,7 @@ void Proxy::spring(Link& link, const std::string& bytes) {
 }
 
 void Proxy::write(Link& link, Half& half, const Setting& setting) {
-    while (!link.closed && !half.queue.empty() && setting.flow != Flow::stall &&
+    while (!link.closed && !half.queue.empty() && !half.held_up && setting.flow != Flow::stall &&
            half.queue.front().due <= Clock::now()) {
         std::string& bytes = half.queue.front().bytes;
         if (bytes.empty()) {

@@ -25,6 +25,8 @@ public:
 
     /// What happens to the connection of one chosen request.
     enum class Mishap {
+        none,         ///< Nothing: `sprung` only tells that it came.
+        hold_up,      ///< Its requests are kept until `let_through`.
         cut_before,   ///< Closed, and the request is not delivered.
         cut_after,    ///< The request is delivered; it is closed in place of the reply.
         lose_replies, ///< Requests go on being delivered; no reply is.
@@ -51,6 +53,7 @@ public:
     void silence(const std::string& text = {});
     /// Arranges a mishap for the next request that contains `text`.
     void on_request(const std::string& text, Mishap mishap);
+    void let_through();
     /// Whether that mishap has happened.
     [[nodiscard]] bool sprung();
 
@@ -70,6 +73,7 @@ private:
         bool ended = false;
         bool silent = false;
         bool cut_at_data = false;
+        bool held_up = false;
     };
 
     struct Link {

@@ -86,7 +86,7 @@ Reply Redis::operator()(const Words& words) const {
 }
 
 std::string Redis::info(const std::string& field) const {
-    const std::string text = (*this)({"INFO"}).text;
+    const std::string text = (*this)({"INFO", "all"}).text;
     const std::size_t label = text.find('\n' + field + ':');
     if (label == std::string::npos) {
         return {};
@@ -114,7 +114,8 @@ void Redis::start() {
         if (!process_->running()) {
             throw std::runtime_error{"the server did not start: " + read_file(directory_ / "log")};
         }
-        return (*this)({"PING"}).text == "PONG";
+        const std::string answer = (*this)({"PING"}).text;
+        return answer == "PONG" || (security_.password.empty() && answer.starts_with("NOAUTH"));
     });
 }
 

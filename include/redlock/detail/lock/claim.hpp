@@ -67,8 +67,12 @@ public:
         if (!burnt && !exposed_ && barrier_.empty()) {
             return;
         }
-        const std::string token = std::exchange(burnt ? burnt_ : token_, {});
-        const std::string waiter = joins_ ? token : std::exchange(barrier_, {});
+        // Between a quorum's rounds there is no token, and an empty one could match a foreign
+        // value.
+        const std::string token = burnt ? burnt_ : token_.empty() ? barrier_ : token_;
+        const std::string waiter = joins_ ? token : barrier_;
+        burnt_.clear();
+        barrier_.clear();
         exposed_ = false;
         // A server that has just been silent would only use up the rest of the caller's time.
         const bool told = !silent_ && !release(token, waiter, deadline).passing();

@@ -49,6 +49,8 @@ inline constexpr std::string_view holds = R"lua(
         if mode == 'x' then
             redis.call('PEXPIRE', key, digits(math.max(ttl, redis.call('PTTL', key))))
         else
+            -- A full server refuses ZADD unless another write has come first.
+            trim()
             redis.call('ZADD', key, 'GT', digits(millis() + ttl + 1), name)
             trim()
         end

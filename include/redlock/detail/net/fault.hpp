@@ -77,7 +77,7 @@ inline Cause classify(std::string_view error) noexcept {
                 "ERR max number of clients"})) {
         return Cause::unready;
     }
-    if (starts({"NOAUTH", "WRONGPASS", "DENIED"})) {
+    if (starts({"NOAUTH", "WRONGPASS", "DENIED", "ERR Protocol error: unauthenticated"})) {
         return Cause::credentials;
     }
     if (starts({"ERR unknown command"})) {

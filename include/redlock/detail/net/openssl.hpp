@@ -75,6 +75,10 @@ public:
         return outcome(::SSL_connect(session_.get()), 0);
     }
 
+    [[nodiscard]] std::string awaited() const override {
+        return connected_ ? "TLS handshake" : inner_->awaited();
+    }
+
     Io write(std::string_view bytes) override {
         std::size_t count = 0;
         ::ERR_clear_error();

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 #include <poll.h>
@@ -34,6 +35,9 @@ public:
 
     /// Goes on connecting. Done when it neither wants an event nor has a fault.
     virtual Io establish() { return {}; }
+
+    /// What `establish` is waiting for, for a timeout's message.
+    [[nodiscard]] virtual std::string awaited() const { return "connection"; }
 
     virtual Io write(std::string_view bytes) {
         return outcome(

@@ -103,7 +103,8 @@ public:
             read();
         }
         if (!fault_ && overdue()) {
-            fail({Cause::silence, established_ ? "no reply in time" : "no connection in time"});
+            fail({Cause::silence,
+                  "no " + (established_ ? "reply" : stream_->awaited()) + " in time"});
         }
         if (fault_) {
             // Handlers may add a last command, which a silent server will find behind their own.

@@ -59,7 +59,7 @@ private:
 
         void conclude() override {
             std::vector<SlotRange> ranges;
-            Node lone;
+            Node informant;
             for (const Ballot& ballot : ballots()) {
                 if (ballot.result && ranges.empty()) {
                     const Result& result = *ballot.result;
@@ -68,10 +68,10 @@ private:
                     const bool refused = result.reply.type == Reply::Type::error &&
                                          !result.fault.passing() &&
                                          result.fault.cause != Cause::credentials;
-                    lone = refused ? ballot.node : lone;
+                    informant = refused || !ranges.empty() ? ballot.node : informant;
                 }
             }
-            then_(cluster_.learn(ranges, lone, complaints()));
+            then_(cluster_.learn(ranges, informant, complaints()));
         }
 
         Cluster& cluster_;
@@ -82,6 +82,9 @@ private:
         const std::lock_guard lock{mutex_};
         if (owners_.empty()) {
             return single_ ? Location{members_.front().node, false} : Location{};
+        }
+        if (key.empty() && informant_) {
+            return {informant_, false}; // The Client's probe must not depend on one slot's master.
         }
         const Member* const owner = owner_of(key);
         if (owner == nullptr) {
@@ -136,19 +139,21 @@ private:
         return nodes;
     }
 
-    /// Takes in a survey. `lone` is a server that answered without a map.
-    Fault learn(const std::vector<SlotRange>& ranges, const Node& lone, const Fault& complaints) {
+    /// Takes in a survey. `informant` is the server that answered, with or without a map.
+    Fault learn(const std::vector<SlotRange>& ranges, const Node& informant,
+                const Fault& complaints) {
         const std::lock_guard lock{mutex_};
         surveyed_ = Clock::now();
         if (!ranges.empty()) {
+            informant_ = informant;
             adopt(ranges);
             return {};
         }
-        if (lone && seeds_ == 1) {
+        if (informant && seeds_ == 1) {
             single_ = true;
             return {};
         }
-        if (lone) {
+        if (informant) {
             // Falling from one plain server to another would grant the same lock twice.
             return {Cause::other, "several hosts in a URL must be of one Cluster; for independent "
                                   "servers use Client::quorum (" +
@@ -198,6 +203,7 @@ private:
     std::mutex mutex_;
     std::vector<Member> members_;
     std::vector<std::uint16_t> owners_; ///< For each slot, an index into `members_`.
+    Node informant_;
     std::size_t seeds_ = 0;
     std::size_t next_informant_ = 0;
     Time surveyed_{};

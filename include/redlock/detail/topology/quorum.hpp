@@ -66,7 +66,7 @@ private:
         } else if (verdict == Verdict::yes && still_connecting()) {
             // Leaving now would drop the request, and a hold on a bare majority survives no
             // failure.
-            close_within(std::min<Span>(Millis{20} + (Clock::now() - started_), budget() / 8));
+            close_within(std::min<Span>(Millis{50} + (Clock::now() - started_), budget() / 8));
         } else if (verdict != Verdict::open) {
             close();
         }

@@ -1,0 +1,193 @@
+#include "suite/contract.hpp"
+
+#include <array>
+#include <map>
+
+// Forked children start threads here, as they may in users' programs.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __tsan_default_options() { return "die_after_fork=0"; }
+
+namespace suite {
+
+namespace {
+
+Deployment& deployment_for(Way way) {
+    static std::map<Way, Deployment> running;
+    if (!running.contains(way)) {
+        const Shape shape = way == Way::cluster    ? Shape::cluster
+                            : way == Way::sentinel ? Shape::sentinel
+                            : way == Way::quorum   ? Shape::quorum
+                                                   : Shape::single;
+        running.try_emplace(way, shape,
+                            way == Way::tls ? Security{"secret", std::make_shared<Certificates>()}
+                                            : Security{});
+    }
+    return running.at(way);
+}
+
+template <class Lock> AnyLock erased(const std::shared_ptr<Lock>& lock) {
+    AnyLock any{{}, {}, {}, [=] { return lock->holder(); }, [=] { return lock->force_unlock(); }};
+    if constexpr (requires { lock->acquire(); }) {
+        any.acquire_or_stop = [=](const std::stop_token& stop) { return lock->acquire(stop); };
+        any.try_for_or_stop = [=](auto wait, const std::stop_token& stop) {
+            return lock->try_acquire_for(wait, stop);
+        };
+        any.adopt = [=](const std::string& token) { return lock->adopt(token); };
+    } else {
+        const auto take_guard = [=] {
+            Guard guard = std::move(lock->guard());
+            lock->unlock();
+            return guard;
+        };
+        any.acquire_or_stop = [=](const std::stop_token&) { return lock->lock(), take_guard(); };
+        any.try_for_or_stop = [=](auto wait, const std::stop_token&) {
+            return lock->try_lock_for(wait) ? take_guard() : Guard{};
+        };
+    }
+    if constexpr (requires { lock->lock(); }) {
+        any.lock = [=] { lock->lock(); };
+        any.try_lock = [=] { return lock->try_lock(); };
+        any.unlock = [=] { lock->unlock(); };
+        any.guard = [=]() -> Guard& { return lock->guard(); };
+    }
+    return any;
+}
+
+AnyLock erased_reader(const std::shared_ptr<redlock::SharedMutex<>>& lock) {
+    return {[=](const std::stop_token& stop) { return lock->acquire_shared(stop); },
+            [=](auto wait, const std::stop_token& stop) {
+                return lock->try_acquire_shared_for(wait, stop);
+            },
+            [=](const std::string& token) { return lock->adopt_shared(token); },
+            [=] { return lock->holder(); }, [=] { return lock->force_unlock(); }};
+}
+
+} // namespace
+
+std::vector<Case> cases(std::initializer_list<Form> forms) {
+    std::vector<Case> all;
+    for (int way = 0; way <= static_cast<int>(Way::quorum); ++way) {
+        for (const Form form : forms) {
+            if (form != Form::permit || static_cast<Way>(way) != Way::quorum) {
+                all.push_back({static_cast<Way>(way), form});
+            }
+        }
+    }
+    return all;
+}
+
+void PrintTo(const Case& pair, std::ostream* out) {
+    const std::array ways{"context", "queued", "client", "tls", "cluster", "sentinel", "quorum"};
+    const std::array forms{"mutex", "recursive", "writer", "reader", "permit"};
+    *out << ways.at(static_cast<std::size_t>(pair.way)) << '_'
+         << forms.at(static_cast<std::size_t>(pair.form));
+}
+
+Contract::Contract() : deployment{deployment_for(GetParam().way)} {
+    static int made = 0;
+    key = "lock:" + std::to_string(++made);
+}
+
+Contract::~Contract() { deployment.heal(); }
+
+AnyLock Contract::make(const Options& options, redlock::ExponentialBackoff retry) {
+    return build(GetParam().form, options, retry);
+}
+
+AnyLock Contract::rival(const Options& options) {
+    return build(GetParam().form == Form::reader ? Form::writer : GetParam().form, options, {});
+}
+
+redlock::detail::Server Contract::server() {
+    if (borrowed()) {
+        return contexts_.emplace_back(masters().front()->context()).get();
+    }
+    return client_of(deployment, {.connect_timeout = 10s});
+}
+
+Options Contract::tuned(Options options) const {
+    options.waiting = GetParam().way == Way::queued ? Waiting::queue : options.waiting;
+    return options;
+}
+
+AnyLock Contract::build(Form form, const Options& wanted, redlock::ExponentialBackoff retry) {
+    const Options options = tuned(wanted);
+    switch (form) {
+    case Form::mutex: return erased(std::make_shared<Mutex<>>(server(), key, options, retry));
+    case Form::recursive:
+        return erased(std::make_shared<redlock::RecursiveMutex<>>(server(), key, options, retry));
+    case Form::permit:
+        return erased(std::make_shared<redlock::Semaphore<>>(server(), key, 1, options, retry));
+    default:
+        const auto shared = std::make_shared<redlock::SharedMutex<>>(server(), key, options, retry);
+        return form == Form::writer ? erased(shared) : erased_reader(shared);
+    }
+}
+
+void Contract::on_masters(const Words& words) const {
+    for (const Redis* const master : masters()) {
+        const Reply reply = (*master)(words);
+        EXPECT_NE(reply.type, Reply::Type::error) << reply.text;
+    }
+}
+
+long Contract::count_of(const std::string& name) const {
+    long count = 0;
+    for (const Redis* const master : masters()) {
+        count += (*master)({"EXISTS", name}).number;
+    }
+    return count;
+}
+
+long Contract::copies() const { return count_of(key); }
+
+long Contract::queues() const {
+    return count_of(key + redlock::detail::companion_suffix(key, "queue"));
+}
+
+bool Contract::nothing_left() const {
+    return eventually([this] { return copies() + queues() == 0; }, 10s);
+}
+
+long Contract::ttl_on_server() const {
+    long longest = 0;
+    for (const Redis* const master : masters()) {
+        longest = std::max<long>(longest, (*master)({"PTTL", key}).number);
+    }
+    return longest;
+}
+
+void Contract::freeze() {
+    frozen_ = masters();
+    for (Redis* const master : frozen_) {
+        master->freeze();
+    }
+}
+
+void Contract::resume() {
+    for (Redis* const master : frozen_) {
+        master->resume();
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, Contract,
+                         testing::ValuesIn(cases({Form::mutex, Form::recursive, Form::writer,
+                                                  Form::reader, Form::permit})),
+                         testing::PrintToStringParamName{});
+INSTANTIATE_TEST_SUITE_P(Every, GuardContract,
+                         testing::ValuesIn(cases({Form::mutex, Form::writer, Form::reader,
+                                                  Form::permit})),
+                         testing::PrintToStringParamName{});
+INSTANTIATE_TEST_SUITE_P(Every, FenceContract,
+                         testing::ValuesIn(cases({Form::mutex, Form::recursive, Form::writer,
+                                                  Form::reader})),
+                         testing::PrintToStringParamName{});
+INSTANTIATE_TEST_SUITE_P(Every, LockContract,
+                         testing::ValuesIn(cases({Form::mutex, Form::recursive, Form::writer})),
+                         testing::PrintToStringParamName{});
+INSTANTIATE_TEST_SUITE_P(Every, Family, testing::ValuesIn(cases({Form::mutex})),
+                         testing::PrintToStringParamName{});
+INSTANTIATE_TEST_SUITE_P(Every, Permits, testing::ValuesIn(cases({Form::permit})),
+                         testing::PrintToStringParamName{});
+
+} // namespace suite

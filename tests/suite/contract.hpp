@@ -1,0 +1,101 @@
+#pragma once
+
+#include "suite/common.hpp"
+
+#include <ostream>
+#include <stop_token>
+
+/// The contract that every kind of lock keeps on every deployment: one suite, run over all pairs.
+namespace suite {
+
+enum class Way { context, queued, client, tls, cluster, sentinel, quorum };
+enum class Form { mutex, recursive, writer, reader, permit };
+
+struct Case {
+    Way way;
+    Form form;
+};
+
+void PrintTo(const Case& pair, std::ostream* out);
+
+/// Every way with each of `forms` that it allows.
+std::vector<Case> cases(std::initializer_list<Form> forms);
+
+/// Any kind of lock, through guards.
+struct AnyLock {
+    std::function<Guard(std::stop_token)> acquire_or_stop;
+    std::function<Guard(std::chrono::milliseconds, std::stop_token)> try_for_or_stop;
+    std::function<Guard(const std::string&)> adopt;
+    std::function<std::optional<redlock::Holder>()> holder;
+    std::function<bool()> force_unlock;
+
+    /// The `lock()` family, where there is one.
+    std::function<void()> lock{};
+    std::function<bool()> try_lock{};
+    std::function<void()> unlock{};
+    std::function<Guard&()> guard{};
+
+    Guard acquire() const { return acquire_or_stop({}); }
+    Guard try_acquire() const { return try_acquire_for(0ms); }
+    Guard try_acquire_for(std::chrono::milliseconds wait) const {
+        return try_for_or_stop(wait, {});
+    }
+};
+
+class Contract : public testing::TestWithParam<Case> {
+protected:
+    Contract();
+    ~Contract() override;
+
+    /// The lock under test, on a context or Client of its own.
+    AnyLock make(const Options& options = {}, redlock::ExponentialBackoff retry = {});
+    /// One that conflicts with it, on another.
+    AnyLock rival(const Options& options = {});
+
+    /// A new context or Client, and `options` with this way's mode of waiting.
+    redlock::detail::Server server();
+    [[nodiscard]] Options tuned(Options options = {}) const;
+
+    [[nodiscard]] bool queued() const {
+        return GetParam().way != Way::context && GetParam().way != Way::quorum;
+    }
+    [[nodiscard]] bool borrowed() const {
+        return GetParam().way == Way::context || GetParam().way == Way::queued;
+    }
+
+    /// Where the key is.
+    [[nodiscard]] std::vector<Redis*> masters() const { return deployment.masters_of(key); }
+    void on_masters(const Words& words) const;
+    /// How many masters have the key, and how many have its queue.
+    [[nodiscard]] long copies() const;
+    [[nodiscard]] long queues() const;
+    /// Whether the key and its queue are gone, or go before they could have expired.
+    [[nodiscard]] bool nothing_left() const;
+    [[nodiscard]] long ttl_on_server() const;
+
+    void freeze();
+    void resume();
+
+    Deployment& deployment;
+    std::string key;
+
+private:
+    [[nodiscard]] long count_of(const std::string& name) const;
+    AnyLock build(Form form, const Options& wanted, redlock::ExponentialBackoff retry);
+
+    std::vector<Context> contexts_;
+    std::vector<Redis*> frozen_;
+};
+
+/// Where `acquire` takes a stop token, and `adopt` exists.
+class GuardContract : public Contract {};
+/// Where holds have fences.
+class FenceContract : public Contract {};
+/// Where there is an exclusive `lock()`.
+class LockContract : public Contract {};
+/// Once for each deployment, for tests that make their own locks.
+class Family : public Contract {};
+/// The same, where there are semaphores.
+class Permits : public Contract {};
+
+} // namespace suite

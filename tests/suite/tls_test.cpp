@@ -1,0 +1,105 @@
+// TLS and passwords, on every deployment.
+
+#include "suite/common.hpp"
+
+#include <fstream>
+
+namespace suite {
+
+class Tls : public testing::Test {
+protected:
+    static std::function<void()> locking(const std::string& url, const redlock::Tls& tls) {
+        return [=] { Mutex{Client{url, {.connect_timeout = 5s, .tls = tls}}, "k"}.lock(); };
+    }
+
+    [[nodiscard]] redlock::TlsOptions ours() const {
+        return {certificates->authority(), certificates->certificate(), certificates->key()};
+    }
+
+    std::shared_ptr<Certificates> certificates = std::make_shared<Certificates>("DNS:localhost");
+    Redis redis{{}, {.certificates = certificates}};
+    std::string by_name = "rediss://localhost:" + std::to_string(redis.port());
+};
+
+TEST_F(Tls, TheCertificateMustMatchTheHostName) {
+    EXPECT_NO_THROW(locking(by_name, redlock::tls(ours()))());
+    EXPECT_TRUE(fails_with(Errc::denied, locking(redis.url(), redlock::tls(ours())), {"mismatch"}));
+    redlock::TlsOptions options = ours();
+    options.server_name = "localhost";
+    EXPECT_NO_THROW(locking(redis.url(), redlock::tls(options))());
+    options.server_name = "other.invalid";
+    EXPECT_TRUE(fails_with(Errc::denied, locking(by_name, redlock::tls(options)), {"mismatch"}));
+    options.verify = false;
+    EXPECT_NO_THROW(locking(by_name, redlock::tls(options))());
+}
+
+TEST_F(Tls, AnUnknownAuthorityIsRefusedByDefault) {
+    redlock::TlsOptions options = ours();
+    options.ca_file.clear();
+    EXPECT_TRUE(fails_with(Errc::denied, locking(by_name, redlock::tls(options)),
+                           {"localhost:", "certificate is refused"}));
+}
+
+TEST_F(Tls, AServerThatWantsAClientCertificateSaysSo) {
+    const redlock::Tls anonymous = redlock::tls({.ca_file = certificates->authority()});
+    EXPECT_TRUE(fails_with(Errc::denied, locking(by_name, anonymous), {"certificate required"}));
+    redis({"CONFIG", "SET", "tls-auth-clients", "no"});
+    EXPECT_NO_THROW(locking(by_name, anonymous)());
+}
+
+TEST_F(Tls, TheHostNameIsSentAndTheKeyIsNotReadable) {
+    Proxy proxy{redis.port()};
+    proxy.on_request("localhost", Mishap::none);
+    const Client client{"rediss://localhost:" + std::to_string(proxy.port()),
+                        {.tls = redlock::tls(ours())}};
+    EXPECT_TRUE(proxy.sprung());
+    proxy.on_request("a secret key", Mishap::none);
+    EXPECT_TRUE(granted(Mutex{client, "a secret key"}.acquire()));
+    EXPECT_FALSE(proxy.sprung());
+}
+
+TEST_F(Tls, FilesThatCannotBeUsedAreNamed) {
+    const Certificates strangers;
+    const auto with = [](const redlock::TlsOptions& options) {
+        return [options] { (void)redlock::tls(options); };
+    };
+    EXPECT_TRUE(refused(with({.ca_file = certificates->authority() + ".no"}), "No such file"));
+    EXPECT_TRUE(refused(with({.ca_file = certificates->key()}), "ca_file"));
+    EXPECT_TRUE(refused(with({.key_file = certificates->key()}), "no cert_file"));
+    EXPECT_TRUE(
+        refused(with({.cert_file = certificates->certificate(), .key_file = strangers.key()}),
+                "private key"));
+}
+
+TEST_F(Tls, TheWrongKindOfPortIsAnErrorEitherWay) {
+    const Redis plain;
+    const redlock::ClientOptions options{.connect_timeout = 500ms, .tls = redlock::tls(ours())};
+    EXPECT_TRUE(fails_with(Errc::unreachable,
+                           [&] {
+                               const Client client{plain.url(), options};
+                           },
+                           {plain.address(), "TLS"}));
+    EXPECT_TRUE(fails_with(Errc::unreachable, locking("redis://" + redis.address(), nullptr),
+                           {redis.address()}));
+}
+
+TEST(TlsEverywhere, EveryDeploymentLocksWaitsAndRenewsBehindTlsAndAPassword) {
+    const Security security{"secret", std::make_shared<Certificates>()};
+    for (const Shape shape : {Shape::cluster, Shape::sentinel, Shape::quorum}) {
+        const Deployment deployment{shape, security};
+        const Client client = client_of(deployment, {.connect_timeout = 10s});
+        EventLog log;
+        Mutex mutex{client, "k", {.ttl = 2s, .on_event = log.sink()}};
+        Guard guard = mutex.acquire();
+        auto waiter = waiting_for(mutex);
+        EXPECT_TRUE(eventually([&] { return !log.of(Event::Kind::renewed).empty(); }));
+        const Redis& master = *deployment.masters_of("k").front();
+        EXPECT_TRUE(shape == Shape::quorum || eventually([&] { return master.channels() == 1; }));
+        EXPECT_EQ(guard.release(), Release::released);
+        EXPECT_GT(waiter.get().fence(), 0U);
+        EXPECT_TRUE(fails_with(Errc::denied, [&] { client_of(deployment, {.password = "wrong"}); },
+                               {"127.0.0.1:", "WRONGPASS"}));
+    }
+}
+
+} // namespace suite
