@@ -7,12 +7,10 @@ namespace suite {
 class Replicas : public OneServer {
 protected:
     Replicas() {
-        const Context writer = redis.context();
-        wait_for("the replica", [&] {
-            command(writer.get(), {"DEL", "probe"});
-            command(writer.get(), {"SET", "probe", "", "PX", "1"});
-            return command(writer.get(), {"WAIT", "1", "100"}).number == 1;
-        });
+        // The stream of writes can start up to a second after the link is up.
+        wait_for("the replica", [&] { return replica.info("master_link_status") == "up"; });
+        redis({"SET", "probe", "seen"});
+        wait_for("replication", [&] { return replica({"GET", "probe"}).text == "seen"; });
     }
 
     Redis replica{{"replicaof 127.0.0.1 " + std::to_string(redis.port())}};

@@ -40,13 +40,13 @@ inline Request release_request(const Terms& terms, std::string_view token,
     }
     static const Script& script = make_script({R"lua(
         -- The usual case comes before the functions, which take time to define.
-        if ARGV[2] == 'x' and KEYS[2] and redis.call('EXISTS', KEYS[2]) == 0
+        if not ARGV[2] and KEYS[2] and redis.call('EXISTS', KEYS[2]) == 0
             and redis.pcall('GET', KEYS[1]) == ARGV[1] then
             return redis.call('DEL', KEYS[1])
         end
     )lua",
                                                lua::holds, lua::queue, R"lua(
-        local name = ARGV[3]
+        local name = ARGV[3] or ''
         local held = holds(token)
         local first = name ~= '' and head()
         local was_first = first and first.name == name
@@ -64,11 +64,16 @@ inline Request release_request(const Terms& terms, std::string_view token,
         if ok and waiter and was_first and not served and not hands_over() then ring(waiter) end
         return held and (served and 2 or 1) or 0
     )lua"});
-    return {.key = terms.key,
-            .script = &script,
-            .keys = 2,
-            .words = {terms.key, terms.queue_key, token, terms.kind.mode, waiter},
-            .companion_optional = true};
+    Request request{.key = terms.key,
+                    .script = &script,
+                    .keys = 2,
+                    .words = {terms.key, terms.queue_key, token},
+                    .companion_optional = true};
+    if (terms.kind.shared() || !waiter.empty()) {
+        request.words.add(terms.kind.mode);
+        request.words.add(waiter);
+    }
+    return request;
 }
 
 namespace lua {

@@ -11,7 +11,7 @@ namespace redlock::detail::lua {
 /// Who holds the key. An exclusive hold is a string. Readers and permits are a sorted set of tokens
 /// scored by their end in server time, with one member, scored 0, that names the mode.
 inline constexpr std::string_view holds = R"lua(
-    local key, token, mode = KEYS[1], ARGV[1], ARGV[2]
+    local key, token, mode = KEYS[1], ARGV[1], ARGV[2] or 'x'
 
     local clock
     local function micros()

@@ -102,12 +102,30 @@ public:
         dispatch();
     }
 
+    /// `pump` for a borrower, who usually waits for just one connection.
+    void turn() {
+        std::shared_ptr<Connection> only;
+        std::size_t busy = failed_.size() + timers_.size();
+        for (const Link& link : links_) {
+            if (link.connection && !link.connection->wire().idle()) {
+                only = link.connection;
+                ++busy;
+            }
+        }
+        if (only && busy == 1) {
+            only->wire().turn();
+        } else {
+            pump(never);
+        }
+    }
+
     /// Reads what came while nobody had the lane, so that no request's fate depends on a connection
     /// that was closed while idle.
     void catch_up() {
-        const Time recently = Clock::now() - Millis{1};
-        for (const Link& link : links_) {
-            if (link.connection && link.heard_at() < recently) {
+        const Time now = Clock::now();
+        for (Link& link : links_) {
+            if (link.connection && std::max(link.heard_at(), link.caught_up) < now - Millis{1}) {
+                link.caught_up = now;
                 link.connection->wire().service(true);
             }
         }
@@ -139,6 +157,7 @@ private:
         std::size_t failed_dials = 0;
         Time asked{};
         Time heard{};
+        Time caught_up{};
 
         [[nodiscard]] Time heard_at() const noexcept {
             return connection ? std::max(heard, connection->wire().heard_at()) : heard;

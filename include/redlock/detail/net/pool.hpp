@@ -36,7 +36,7 @@ public:
         std::optional<Result> outcome;
         start(*lane, [&outcome](Result&& result) { outcome = std::move(result); });
         while (!outcome) {
-            lane->pump(never);
+            lane->turn();
         }
         lane->forget();
         if (shelf.only) {

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -42,10 +43,16 @@ public:
     [[nodiscard]] int descriptor() const noexcept override { return descriptor_; }
     [[nodiscard]] redisReader& parser() noexcept override { return *parser_; }
 
+    [[nodiscard]] bool reads_soon() const noexcept override { return reads_soon_; }
+
     Io establish() override {
         while (descriptor_ >= 0 || next_ < targets_.size()) {
             const int error = descriptor_ >= 0 ? progress() : start(targets_[next_++]);
             if (error == 0) {
+                const timeval soon{0, 10'000};
+                reads_soon_ =
+                    ::setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &soon, sizeof soon) == 0 &&
+                    ::fcntl(descriptor_, F_SETFL, 0) == 0;
                 return {};
             }
             if (error == EINPROGRESS) {
@@ -135,6 +142,7 @@ private:
     std::size_t next_ = 0;
     int descriptor_ = -1;
     Fault fault_;
+    bool reads_soon_ = false;
 };
 
 } // namespace redlock::detail

@@ -4,6 +4,7 @@
 #include <redlock/detail/net/resp.hpp>
 
 #include <cerrno>
+#include <chrono>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -20,7 +21,7 @@ struct Io {
     Fault fault{};
 };
 
-/// Bytes to and from one server. No call blocks or raises SIGPIPE.
+/// Bytes to and from one server. No call raises SIGPIPE, and only `read_soon` blocks.
 class Stream {
 public:
     Stream() = default;
@@ -46,6 +47,15 @@ public:
 
     virtual Io read(char* buffer, std::size_t size) {
         return outcome(::recv(descriptor(), buffer, size, MSG_DONTWAIT), POLLIN);
+    }
+
+    /// Whether it has `read_soon`: a read that waits for some milliseconds, well under
+    /// `soon_at_most`. That saves a poll, which is a tenth of a request on loopback.
+    [[nodiscard]] virtual bool reads_soon() const noexcept { return false; }
+    static constexpr std::chrono::milliseconds soon_at_most{50};
+
+    Io read_soon(char* buffer, std::size_t size) const {
+        return outcome(::recv(descriptor(), buffer, size, 0), POLLIN);
     }
 
     /// Takes a reply that is not an answer to any request, and leaves the others.

@@ -18,14 +18,12 @@ namespace redlock::detail {
 /// Waits until one of `count` descriptors is ready, `deadline` passes or a signal arrives.
 inline void await(pollfd* descriptors, std::size_t count, Time deadline) noexcept {
     const Span left = std::clamp<Span>(deadline - Clock::now(), Span{0}, std::chrono::hours{1});
-    const timespec timeout{static_cast<time_t>(left.count() / 1'000'000'000),
-                           static_cast<long>(left.count() % 1'000'000'000)};
-    ::ppoll(descriptors, count, &timeout, nullptr);
+    ::poll(descriptors, count, static_cast<int>(std::chrono::ceil<Millis>(left).count()));
 }
 
-/// Pipelines commands on one stream and matches replies to them in order. It never blocks: its
-/// owner calls `flush`, polls for `interest` until `deadline`, and calls `service`. One missed
-/// deadline fails the whole wire, so a late reply is never read as another command's.
+/// Pipelines commands on one stream and matches replies to them in order. Its owner calls
+/// `flush`, polls for `interest` until `deadline`, and calls `service`. One missed deadline fails
+/// the whole wire, so a late reply is never read as another command's.
 class Wire {
 public:
     /// Gets the reply, or the fault that ended the wire. Runs only inside `service`.
@@ -96,11 +94,25 @@ public:
         }
     }
 
+    /// One whole turn, for an owner that has nothing else to watch.
+    void turn() {
+        flush();
+        if (ready() && wants_ == 0 && stream_->reads_soon() &&
+            deadline() - Clock::now() > Stream::soon_at_most) {
+            read(true);
+            service(false);
+        } else {
+            pollfd polled = interest();
+            await(&polled, 1, deadline());
+            service(polled.revents != 0);
+        }
+    }
+
     /// Reads if the descriptor had an event, enforces deadlines, and runs the handlers that are
     /// due.
     void service(bool has_event) {
         if (has_event && established_) {
-            read();
+            read(false);
         }
         if (!fault_ && overdue()) {
             fail({Cause::silence,
@@ -156,11 +168,12 @@ private:
         }
     }
 
-    void read() {
+    void read(bool wait) {
         std::array<char, 16 * std::size_t{1024}>
             buffer; // NOLINT(*-member-init): a whole TLS record
         for (bool more = true; more && !fault_;) {
-            Io io = stream_->read(buffer.data(), buffer.size());
+            Io io = std::exchange(wait, false) ? stream_->read_soon(buffer.data(), buffer.size())
+                                               : stream_->read(buffer.data(), buffer.size());
             more = io.bytes == buffer.size();
             if (io.fault) {
                 fail(std::move(io.fault));

@@ -55,10 +55,7 @@ private:
                        [&outcome](Result&& result) { outcome = std::move(result); });
         Wire& wire = connection.wire();
         while (!outcome) {
-            wire.flush();
-            pollfd interest = wire.interest();
-            await(&interest, 1, wire.deadline());
-            wire.service(interest.revents != 0);
+            wire.turn();
         }
         if (wire.fault()) {
             mark_failed(context_, wire.fault().text);
