@@ -1,23 +1,35 @@
 cmake_minimum_required(VERSION 3.21)
 project(redlock VERSION 0.1.0 LANGUAGES CXX)
 
-include(cmake/redlockDependencies.cmake)
-
-add_library(redlock INTERFACE)
-add_library(redlock::redlock ALIAS redlock)
-target_include_directories(redlock INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(redlock INTERFACE cxx_std_20)
-target_link_libraries(redlock INTERFACE redlock::hiredis Threads::Threads)
-
-find_package(OpenSSL QUIET)
-add_library(redlock_tls INTERFACE)
-add_library(redlock::tls ALIAS redlock_tls)
-target_link_libraries(redlock_tls INTERFACE redlock OpenSSL::SSL)
-
 option(REDLOCK_BUILD_TESTS "Build redlock's tests" ${PROJECT_IS_TOP_LEVEL})
 option(REDLOCK_BUILD_EXAMPLES "Build redlock's examples and command" ${PROJECT_IS_TOP_LEVEL})
 
-include(cmake/warnings.cmake)
+include(GNUInstallDirs)
+include(cmake/redlockDependencies.cmake)
+if(redlock_missing)
+  message(FATAL_ERROR "${redlock_missing}")
+endif()
+
+add_library(redlock INTERFACE)
+add_library(redlock::redlock ALIAS redlock)
+target_include_directories(redlock INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(redlock INTERFACE cxx_std_20)
+target_link_libraries(redlock INTERFACE redlock::detail::hiredis Threads::Threads)
+
+find_package(OpenSSL QUIET)
+if(OpenSSL_FOUND)
+  add_library(redlock_tls INTERFACE)
+  add_library(redlock::tls ALIAS redlock_tls)
+  target_link_libraries(redlock_tls INTERFACE redlock OpenSSL::SSL)
+endif()
+
+include(cmake/install.cmake)
+
+if(REDLOCK_BUILD_EXAMPLES OR REDLOCK_BUILD_TESTS)
+  include(cmake/warnings.cmake)
+endif()
 if(REDLOCK_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()

@@ -1,0 +1,18 @@
+include("${CMAKE_CURRENT_LIST_DIR}/redlockDependencies.cmake")
+if(redlock_missing)
+  set(redlock_FOUND FALSE)
+  set(redlock_NOT_FOUND_MESSAGE "${redlock_missing}")
+  return()
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/redlockTargets.cmake")
+
+# TLS depends on what this machine has, not on what the installing one had.
+find_package(OpenSSL QUIET)
+if(OpenSSL_FOUND AND NOT TARGET redlock::tls)
+  add_library(redlock::tls INTERFACE IMPORTED)
+  target_link_libraries(redlock::tls INTERFACE redlock::redlock OpenSSL::SSL)
+endif()
+if(redlock_FIND_REQUIRED_tls AND NOT TARGET redlock::tls)
+  set(redlock_FOUND FALSE)
+  set(redlock_NOT_FOUND_MESSAGE "redlock::tls needs OpenSSL (Debian: libssl-dev).")
+endif()

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Sourced by the project's `run` scripts: installs what they need, and builds.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+has_header() {
+    printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" |
+        "${CXX:-c++}" -std=c++20 -E -x c++ -
+}
+
+# Whether this machine has what the Debian package $1 brings, wherever it came from.
+has() {
+    case $1 in
+    g++) command -v "${CXX:-c++}" ;;
+    libclang-rt-dev) compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" ;;
+    libcli11-dev) has_header CLI/CLI.hpp ;;
+    libgtest-dev) has_header gtest/gtest.h ;;
+    libhiredis-dev) has_header hiredis/hiredis.h ;;
+    librapidcheck-dev) has_header rapidcheck.h ;;
+    libssl-dev) has_header openssl/ssl.h ;;
+    python3-redis) /usr/bin/python3 -c 'import redis' ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
+}
+
+# need PACKAGE...: says which are missing, and installs them where there is apt.
+need() {
+    local package missing=() as_root=()
+    for package; do
+        has "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    echo "Missing (by their Debian names): ${missing[*]}" >&2
+    if ! has apt-get; then
+        echo "Install them with your package manager, and run this again." >&2
+        exit 1
+    fi
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing them with apt." >&2
+    # One broken source must not stop an install that the others can serve.
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_for_tests() {
+    need g++ make cmake git pkg-config libhiredis-dev redis-server libgtest-dev libssl-dev openssl \
+        libcli11-dev librapidcheck-dev python3-redis faketime
+}
+
+# build NAME TARGET [CMAKE_ARGUMENT...]: builds TARGET in build/NAME.
+build() {
+    local directory=$root/build/$1 target=$2
+    shift 2
+    cmake -S "$root" -B "$directory" --log-level=WARNING "$@" >/dev/null
+    cmake --build "$directory" --target "$target" --parallel "$(nproc)" >&2
+}

@@ -1,0 +1,44 @@
+// flock(1) across machines. docs/command.md is its manual.
+
+#include "arguments.hpp"
+#include "connect.hpp"
+#include "exit_code.hpp"
+#include "inspect.hpp"
+#include "run.hpp"
+
+#include <redlock/error.hpp>
+
+#include <iostream>
+#include <stdexcept>
+
+namespace {
+
+int status_for(const std::exception& failure) {
+    if (dynamic_cast<const std::invalid_argument*>(&failure) != nullptr) {
+        return cli::exit_code::usage;
+    }
+    const auto* const error = dynamic_cast<const redlock::Error*>(&failure);
+    const std::error_code code = error != nullptr ? error->code() : std::error_code{};
+    return code == redlock::Errc::unreachable ? cli::exit_code::unreachable
+           : code == redlock::Errc::denied    ? cli::exit_code::denied
+           : code == redlock::Errc::lost      ? cli::exit_code::lost
+                                              : cli::exit_code::failed;
+}
+
+} // namespace
+
+int main(int argc, char** argv) try {
+    const std::optional<cli::Arguments> arguments = cli::parse_arguments({argv + 1, argv + argc});
+    if (!arguments) {
+        return 0;
+    }
+    const redlock::Client client = cli::connect(*arguments);
+    switch (arguments->verb) {
+    case cli::Arguments::Verb::run: return cli::run(client, *arguments);
+    case cli::Arguments::Verb::status: return cli::status(client, *arguments);
+    case cli::Arguments::Verb::release: return cli::release(client, *arguments);
+    }
+} catch (const std::exception& failure) {
+    std::cerr << failure.what() << '\n';
+    return status_for(failure);
+}

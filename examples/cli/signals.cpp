@@ -1,0 +1,48 @@
+#include "signals.hpp"
+
+#include <algorithm>
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+namespace cli {
+
+Signals::Signals() {
+    (void)std::signal(SIGCHLD, SIG_DFL); // While it is ignored, no exit status is kept.
+    ::sigemptyset(&taken_);
+    for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
+                             SIGTSTP, SIGCONT, SIGWINCH}) {
+        struct sigaction action {};
+        ::sigaction(signal, nullptr, &action);
+        if (action.sa_handler != SIG_IGN) {
+            ::sigaddset(&taken_, signal);
+        }
+    }
+    // Neither a message nor taking the terminal back may stop or end the process that renews.
+    sigset_t blocked = taken_;
+    ::sigaddset(&blocked, SIGTTOU);
+    ::sigaddset(&blocked, SIGPIPE);
+    ::pthread_sigmask(SIG_BLOCK, &blocked, &before_);
+}
+
+int Signals::take(std::chrono::milliseconds limit) const {
+    const auto millis = std::max<long>(limit.count(), 0);
+    const timespec time{millis / 1000, millis % 1000 * 1'000'000};
+    return std::max(::sigtimedwait(&taken_, nullptr, &time), 0);
+}
+
+void Signals::wake() { ::kill(::getpid(), SIGCHLD); }
+
+void Signals::yield_to(int signal) {
+    ::prctl(PR_SET_DUMPABLE, signal == SIGQUIT ? 0 : 1); // Only the job's core is of interest.
+    sigset_t one;
+    ::sigemptyset(&one);
+    ::sigaddset(&one, signal);
+    ::kill(::getpid(), signal);
+    ::pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
+    ::pthread_sigmask(SIG_BLOCK, &one, nullptr);
+}
+
+void Signals::restore() const { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+} // namespace cli

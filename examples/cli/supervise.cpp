@@ -1,0 +1,143 @@
+#include "supervise.hpp"
+
+#include "exit_code.hpp"
+#include "job.hpp"
+#include "quote.hpp"
+#include "terminal.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <iostream>
+#include <stop_token>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include <sys/wait.h>
+
+namespace cli {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+class Supervisor {
+public:
+    Supervisor(Job& job, const redlock::Guard& guard, std::chrono::milliseconds ttl,
+               const Signals& signals)
+        : job_{job}, guard_{guard}, signals_{signals}, ttl_{ttl} {}
+
+    Outcome run(const std::string& name) {
+        const std::stop_callback on_loss{guard_.lost_token(), &Signals::wake};
+        if (!covered()) {
+            return {.lost = true};
+        }
+        if (wants_terminal_) {
+            terminal_.lend_to(job_.group());
+        }
+        if (const int error = job_.start(); error != 0) {
+            std::cerr << "redlock: cannot run " + quote(name) + ": " +
+                             std::generic_category().message(error) + '\n';
+            return {.code = error == ENOENT ? exit_code::not_found : exit_code::cannot_run};
+        }
+        while (!job_.status() && covered()) {
+            pass_on(signals_.take(std::min(guard_.remaining() - grace(), ttl_ / 10) + 1ms));
+            follow_stop(job_.update());
+        }
+        if (!job_.status() || job_.deadline_passed()) {
+            end_job();
+            return {.lost = true};
+        }
+        return outcome_of(*job_.status());
+    }
+
+private:
+    /// How long a job has between SIGTERM and SIGKILL. It comes out of the lease.
+    [[nodiscard]] std::chrono::milliseconds grace() const {
+        return std::min<std::chrono::milliseconds>(ttl_ / 5, 2s);
+    }
+
+    /// Whether the lease has more than the grace left. If so, the job's deadline moves to its end.
+    bool covered() {
+        const std::chrono::nanoseconds now = Job::now();
+        const std::chrono::milliseconds remaining = guard_.remaining();
+        if (remaining <= grace() || job_.deadline_passed()) {
+            return false;
+        }
+        deadline_ = now + remaining;
+        job_.set_deadline(deadline_);
+        return true;
+    }
+
+    void end_job() {
+        job_.set_deadline(std::min(deadline_, Job::now() + grace()));
+        job_.signal(SIGTERM);
+        job_.signal(SIGCONT);
+        for (; job_.lingers() && !job_.deadline_passed(); job_.update()) {
+            (void)signals_.take(5ms);
+        }
+        job_.signal(SIGKILL);
+    }
+
+    void pass_on(int signal) {
+        if (signal == 0 || signal == SIGCHLD) {
+            return;
+        }
+        // After a pause of ours, a job that is no longer covered must not take another step.
+        if (signal == SIGCONT && !covered()) {
+            return;
+        }
+        if (signal == SIGCONT && wants_terminal_) {
+            terminal_.lend_to(job_.group());
+        }
+        passed_on_ = signal;
+        job_.signal(signal);
+    }
+
+    /// Job control: the shell sees only this process, so it stops when the terminal stops the job.
+    void follow_stop(int signal) {
+        if (signal == 0 || signal == SIGSTOP || !terminal_.exists()) {
+            return;
+        }
+        wants_terminal_ = wants_terminal_ || signal != SIGTSTP;
+        if (signal == SIGTSTP || !terminal_.lend_to(job_.group())) {
+            if (terminal_.take_back()) {
+                ::kill(0, SIGTSTP); // The rest of our group missed the Ctrl-Z.
+            }
+            Signals::yield_to(SIGTSTP);
+            // With no shell to resume us that returns at once, and the job may stop again.
+            std::this_thread::sleep_for(20ms);
+        }
+        pass_on(SIGCONT);
+    }
+
+    Outcome outcome_of(int status) {
+        if (WIFEXITED(status)) {
+            return {.code = WEXITSTATUS(status)};
+        }
+        const int signal = WTERMSIG(status);
+        return {.code = exit_code::by_signal + signal,
+                .interrupt = signal == SIGINT || signal == SIGQUIT ? signal : 0,
+                .from_terminal = terminal_.take_back() && signal != passed_on_};
+    }
+
+    Job& job_;
+    const redlock::Guard& guard_;
+    const Signals& signals_;
+    std::chrono::milliseconds ttl_;
+    std::chrono::nanoseconds deadline_{};
+    Terminal terminal_;
+    bool wants_terminal_ = Terminal::is_input_and_output();
+    int passed_on_ = 0;
+};
+
+} // namespace
+
+Outcome supervise(const std::vector<std::string>& command, std::vector<std::string> environment,
+                  const redlock::Guard& guard, std::chrono::milliseconds ttl,
+                  const Signals& signals) {
+    Job job{command, std::move(environment), signals};
+    return Supervisor{job, guard, ttl, signals}.run(command.front());
+}
+
+} // namespace cli
