@@ -1,5 +1,7 @@
 #pragma once
 
+#include <redlock/detail/base/once.hpp>
+
 #include <string>
 #include <system_error>
 #include <type_traits>
@@ -45,9 +47,8 @@ public:
 /// The category of `Errc`. It is exported, so that codes compare equal across shared libraries.
 [[nodiscard]] __attribute__((visibility("default"))) inline const std::error_category&
 error_category() noexcept {
-    // Never destroyed: a guard with static storage may report an error while the program exits.
-    static const auto* const category = new detail::ErrorCategory; // NOLINT(*-at-new)
-    return *category;
+    static constinit detail::Once<detail::ErrorCategory> category;
+    return category.get();
 }
 
 /// Lets an `Errc` convert to, and compare with, a `std::error_code`.

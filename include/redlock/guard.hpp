@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/base/once.hpp>
 #include <redlock/detail/lock/lease.hpp>
 #include <redlock/error.hpp>
 #include <redlock/release.hpp>
@@ -80,7 +81,7 @@ public:
     template <class Rep, class Period> bool extend(std::chrono::duration<Rep, Period> ttl) {
         const std::chrono::milliseconds checked = detail::checked_ttl(detail::to_span(ttl));
         const auto lease = lease_;
-        return lease && lease->extend(checked, lease->lock().io_deadline());
+        return lease && lease->extend(checked, lease->lock().io_deadline(), [] {});
     }
 
     /// Ends the hold, within one `io_timeout`. A second call repeats the answer; an empty guard
@@ -120,8 +121,8 @@ private:
     }
 
     static const std::string& nothing() noexcept {
-        static const std::string empty;
-        return empty;
+        static constinit detail::Once<std::string> empty;
+        return empty.get();
     }
 
     std::shared_ptr<detail::Lease> lease_;

@@ -61,10 +61,12 @@ private:
             return false;
         }
         const auto lock = this->source().lock();
-        if (!hold->guard.extend(lock->options().ttl)) {
+        const auto lease = detail::GuardAccess::lease(hold->guard);
+        // The depth rises before the event, whose callback may unlock.
+        if (!lease ||
+            !lease->extend(lock->options().ttl, lock->io_deadline(), [hold] { ++hold->depth; })) {
             throw lock->local_error(Errc::lost, "the hold was lost before it was entered again");
         }
-        ++hold->depth;
         return true;
     }
 };

@@ -256,4 +256,16 @@ TEST_F(ClientTest, TenThousandClientsLeaveNoThreadDescriptorOrKey) {
     EXPECT_EQ(redis({"DBSIZE"}).number, 0);
 }
 
+TEST_F(ClientTest, ALateSetIsUndoneUnderAnAclForTheKeyAlone) {
+    redis({"ACL", "SETUSER", "app", "on", ">pw", "~k", "+@all"});
+    {
+        Mutex mutex{Client{"redis://app:pw@" + redis.address()}, "k", {.io_timeout = 200ms}};
+        redis.freeze();
+        EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)mutex.try_acquire(); }));
+    }
+    redis.resume();
+    ASSERT_TRUE(eventually([&] { return !redis.info("cmdstat_set").empty(); }));
+    EXPECT_TRUE(eventually([&] { return !exists(); }, 5s));
+}
+
 } // namespace suite

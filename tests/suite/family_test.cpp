@@ -191,4 +191,19 @@ TEST(ClientsClock, AnHourOffMakesNoDifference) {
     }
 }
 
+TEST(RecursiveCallback, MayUnlockDuringAReentry) {
+    const Redis redis;
+    std::optional<redlock::RecursiveMutex<>> mutex;
+    mutex.emplace(Client{redis.url()}, "k", Options{.on_event = [&](const Event& event) {
+                      if (event.kind == Event::Kind::renewed) {
+                          mutex->unlock();
+                      }
+                  }});
+    mutex->lock();
+    mutex->lock();
+    EXPECT_TRUE(mutex->guard().valid());
+    mutex->unlock();
+    EXPECT_EQ(redis({"EXISTS", "k"}).number, 0);
+}
+
 } // namespace suite

@@ -186,4 +186,41 @@ TEST_F(Quorum, WhatItCannotPromiseIsRefused) {
     EXPECT_TRUE(eventually([&] { return copies() == 0; }));
 }
 
+TEST(QuorumOfThree, ASlowServerIsWaitedForAgainAfterItsConnectionWasCut) {
+    const Security security{"", std::make_shared<Certificates>()};
+    const Redis first{{}, security};
+    const Redis second{{}, security};
+    const Redis slow{{}, security};
+    Proxy proxy{slow.port()};
+    const Client client =
+        Client::quorum({first.url(), second.url(), proxy.url()},
+                       {.connect_timeout = 1s, .tls = tls_for(*security.certificates)});
+    Mutex mutex{client, "k"};
+    proxy.delay(Direction::replies, 5ms);
+    proxy.set(Direction::requests, Flow::drop);
+    EXPECT_TRUE(granted(mutex.acquire()));
+    proxy.cut();
+    proxy.set(Direction::requests, Flow::pass);
+    // Calls are so rare that a connection left half made has timed out by the next.
+    EXPECT_TRUE(eventually([&] {
+        std::this_thread::sleep_for(1'200ms);
+        return granted(mutex.acquire()) && !slow.info("cmdstat_set").empty();
+    }));
+}
+
+TEST(QuorumOfThree, ReadersGetInUnderAnAclForTheKeyAlone) {
+    const std::array<Redis, 3> servers{Redis{}, Redis{}, Redis{}};
+    Words urls;
+    for (const Redis& server : servers) {
+        server({"ACL", "SETUSER", "app", "on", ">pw", "~k", "+@all"});
+        urls.push_back("redis://app:pw@" + server.address());
+    }
+    redlock::SharedMutex mutex{Client::quorum(urls), "k"};
+    Guard reader = mutex.try_acquire_shared();
+    EXPECT_TRUE(reader.valid());
+    EXPECT_FALSE(granted(mutex.try_acquire_for(50ms)));
+    EXPECT_EQ(reader.release(), Release::released);
+    EXPECT_TRUE(granted(mutex.try_acquire_for(5s)));
+}
+
 } // namespace suite

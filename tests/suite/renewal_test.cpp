@@ -254,4 +254,32 @@ TEST_F(Renewal, AChildRenewsOnItsOwnAndLeavesItsParentsConnectionsAlone) {
     EXPECT_TRUE(log.of(Event::Kind::error).empty());
 }
 
+TEST_F(Renewal, AnotherLocksShortTimeoutDoesNotCutOffARenewalOnASlowLink) {
+    const Client client{proxy().url()};
+    const Guard guard = Mutex{client, "k", {.ttl = 4s}}.acquire();
+    proxy().delay(Direction::replies, 250ms);
+    Mutex hasty{client, "hasty", {.io_timeout = 50ms}};
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)hasty.try_acquire(); }));
+    EXPECT_TRUE(throughout(5s, [&] { return guard.valid(); }));
+}
+
+TEST_F(Renewal, ASecondReleaseAlsoWaitsForAnEventUnderWay) {
+    Guard guard;
+    std::atomic<int> stage{0};
+    const auto on_event = [&](const Event& event) {
+        if (event.kind == Event::Kind::lost) {
+            guard.release();
+            stage = 1;
+            std::this_thread::sleep_for(300ms);
+            stage = 2;
+        }
+    };
+    guard = Mutex{Client{redis.url()}, "k", {.ttl = 1s, .io_timeout = 20s, .on_event = on_event}}
+                .acquire();
+    redis({"DEL", "k"});
+    ASSERT_TRUE(eventually([&] { return stage > 0; }));
+    EXPECT_EQ(guard.release(), Release::lost);
+    EXPECT_EQ(stage, 2);
+}
+
 } // namespace suite

@@ -88,4 +88,14 @@ TEST_F(Replicas, UnacknowledgedRenewalsLoseTheirHoldsAndHoldUpNoOthers) {
     EXPECT_TRUE(throughout(500ms, [&] { return carefree.valid(); }));
 }
 
+TEST(ReplicasOnAContext, AGrantWhoseWaitGoesUnansweredIsTakenBack) {
+    const Redis redis;
+    Proxy proxy{redis.port()};
+    const Context context = connect(proxy.port());
+    Mutex mutex{context.get(), "k", {.replicas = 1, .io_timeout = 600ms}};
+    proxy.on_request("WAIT", Mishap::lose_replies);
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)mutex.try_acquire(); }));
+    EXPECT_TRUE(eventually([&] { return redis({"EXISTS", "k"}).number == 0; }, 5s));
+}
+
 } // namespace suite

@@ -99,4 +99,19 @@ TEST(Sentinel, AHolderWhoseKeyDidNotSurviveAFailoverIsToldAndTheWaiterGetsIn) {
     EXPECT_TRUE(eventually([&] { return lost.stop_requested(); }));
 }
 
+TEST(Sentinel, AShortHoldDoesNotWaitOutALongerOnesSurveyOfSilentSentinels) {
+    const Deployment deployment{Shape::sentinel};
+    const Client client = client_of(deployment);
+    const Guard brief = Mutex{client, "brief", {.ttl = 700ms}}.acquire();
+    std::vector<Guard> others;
+    for (int index = 0; index < 40; ++index) {
+        others.push_back(Mutex{client, std::to_string(index), {.ttl = 4s}}.acquire());
+        std::this_thread::sleep_for(33ms); // So that one of them is always due.
+    }
+    for (Redis* sentinel : deployment.sentinels()) {
+        sentinel->freeze();
+    }
+    EXPECT_TRUE(throughout(6s, [&] { return brief.valid(); }));
+}
+
 } // namespace suite

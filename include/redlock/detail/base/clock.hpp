@@ -30,7 +30,7 @@ inline constexpr Time never = Time::max();
 template <class Rep, class Period>
 constexpr Span to_span(std::chrono::duration<Rep, Period> duration) noexcept {
     const long double nanos =
-        static_cast<long double>(duration.count()) * Period::num * 1'000'000'000 / Period::den;
+        static_cast<long double>(duration.count()) * (1e9L * Period::num / Period::den);
     if (nanos >= static_cast<long double>(Span::max().count())) {
         return Span::max();
     }

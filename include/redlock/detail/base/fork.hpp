@@ -18,8 +18,9 @@ public:
 private:
     static const std::atomic<unsigned>* fork_count() noexcept {
         static std::atomic<unsigned> count{0};
-        [[maybe_unused]] static const int registered =
-            ::pthread_atfork(nullptr, nullptr, [] { ++count; });
+        static pthread_once_t once =
+            PTHREAD_ONCE_INIT; // Unlike a static's guard, safe across fork.
+        ::pthread_once(&once, [] { ::pthread_atfork(nullptr, nullptr, [] { ++count; }); });
         return &count;
     }
 

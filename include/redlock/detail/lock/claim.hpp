@@ -48,12 +48,22 @@ public:
             barrier_ = "writer " + token_; // Unlike a quorum's token, it lasts for the whole wait.
         }
         const std::string bell = listener_ ? listener_->bell(refused_) : std::string{};
-        const Request undo = release_request(terms_, token_, joins_ ? token_ : std::string_view{});
+        Request undo = release_request(terms_, token_, joins_ ? token_ : std::string_view{});
         Request request = choose(bell);
         request.tally = Tally::contest;
         request.replicas = lock_.options().replicas;
         request.undo = &undo;
+        if (narrow_ || request.keys < 2) {
+            drop_companion(request);
+        }
+        const std::size_t keys = request.keys;
         Result result = lock_.call(request, deadline);
+        if (result.undone && request.keys < keys && !narrow_ && lock_.topology().is_quorum()) {
+            // The round has been taken back, so its one-key form needs a new token.
+            narrow_ = true;
+            token_.clear();
+            return attempt(will_wait, woke, deadline);
+        }
         return digest(result, will_wait, woke, !bell.empty());
     }
 
@@ -181,6 +191,7 @@ private:
     bool refused_ = false; ///< The lock has been found busy.
     bool joins_ = false;   ///< Attempts are check-ins, under the name of the token.
     bool exposed_ = false; ///< The server may have something under `token_`.
+    bool narrow_ = false;  ///< A quorum has refused the companion key.
     bool silent_ = false;
 };
 

@@ -11,13 +11,13 @@ namespace redlock::detail {
 
 /// Makes the hold last at least `ttl` from now. No: it is not ours.
 inline Request renew_request(const Terms& terms, std::string_view token, std::string_view ttl) {
-    static const Script& script = make_script({lua::holds, R"lua(
+    static constinit ScriptSource source{lua::holds, R"lua(
         if not holds(token) then return 0 end
         prolong(token, tonumber(ARGV[3]))
         return 1
-    )lua"});
+    )lua"};
     return {.key = terms.key,
-            .script = &script,
+            .script = source.script(),
             .keys = 1,
             .words = {terms.key, token, terms.kind.mode, ttl}};
 }
@@ -30,22 +30,22 @@ inline constexpr int handed_over = 2;
 inline Request release_request(const Terms& terms, std::string_view token,
                                std::string_view waiter = {}) {
     if (!terms.serves_queue() && waiter.empty()) {
-        static const Script& plain = make_script({R"lua(
+        static constinit ScriptSource plain{R"lua(
             local value = redis.pcall('GET', KEYS[1])
             if value == ARGV[1] then return redis.call('DEL', KEYS[1]) end
             if type(value) == 'table' and not value.err:find('WRONGTYPE') then return value end
             return 0
-        )lua"});
-        return {.key = terms.key, .script = &plain, .keys = 1, .words = {terms.key, token}};
+        )lua"};
+        return {.key = terms.key, .script = plain.script(), .keys = 1, .words = {terms.key, token}};
     }
-    static const Script& script = make_script({R"lua(
+    static constinit ScriptSource source{R"lua(
         -- The usual case comes before the functions, which take time to define.
         if not ARGV[2] and KEYS[2] and redis.call('EXISTS', KEYS[2]) == 0
             and redis.pcall('GET', KEYS[1]) == ARGV[1] then
             return redis.call('DEL', KEYS[1])
         end
     )lua",
-                                               lua::holds, lua::queue, R"lua(
+                                         lua::holds, lua::queue, R"lua(
         local name = ARGV[3] or ''
         local held = holds(token)
         local first = name ~= '' and head()
@@ -63,9 +63,9 @@ inline Request release_request(const Terms& terms, std::string_view token,
         -- The waiter that is now first must learn that it has to poll.
         if ok and waiter and was_first and not served and not hands_over() then ring(waiter) end
         return held and (served and 2 or 1) or 0
-    )lua"});
+    )lua"};
     Request request{.key = terms.key,
-                    .script = &script,
+                    .script = source.script(),
                     .keys = 2,
                     .words = {terms.key, terms.queue_key, token},
                     .companion_optional = true};
@@ -94,18 +94,19 @@ inline constexpr std::string_view draw_fence = R"lua(
 /// Replies with a fence. No: the hold is not ours.
 inline Request fence_request(const Terms& terms, std::string_view token, std::string_view counter,
                              std::string_view floor) {
-    static const Script& script =
-        make_script({lua::holds, "if not holds(token) then return 0 end", lua::draw_fence});
+    static constinit ScriptSource source{lua::holds, "if not holds(token) then return 0 end",
+                                         lua::draw_fence};
     return {.key = terms.key,
-            .script = &script,
+            .script = source.script(),
             .keys = 2,
             .words = {terms.key, counter, token, terms.kind.mode, floor}};
 }
 
 /// Replies with a fence without looking at the lock's key, for a slot that is half migrated.
 inline Request unchecked_fence_request(const Terms& terms, std::string_view counter) {
-    static const Script& script = make_script({lua::holds, lua::draw_fence});
-    return {.key = terms.key, .script = &script, .keys = 1, .words = {counter, "", "", "0"}};
+    static constinit ScriptSource source{lua::holds, lua::draw_fence};
+    return {
+        .key = terms.key, .script = source.script(), .keys = 1, .words = {counter, "", "", "0"}};
 }
 
 } // namespace redlock::detail

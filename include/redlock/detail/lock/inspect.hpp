@@ -14,7 +14,7 @@ namespace redlock::detail {
 
 /// Replies {number of holders, Holder::Kind, token, ttl, waiters}.
 inline Request inspect_request(const Terms& terms) {
-    static const Script& script = make_script({lua::holds, lua::queue, R"lua(
+    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
         local ttl = redis.call('PTTL', key)
         if ttl == -2 then return {0} end
         local waiters = 0
@@ -27,9 +27,9 @@ inline Request inspect_request(const Terms& terms) {
         if not shared then return {1, 3, '', ttl, waiters} end
         local count = redis.call('ZCOUNT', key, digits(millis() + 1), '+inf')
         return {count, shared == 'r' and 1 or 2, redis.call('ZRANGE', key, -1, -1)[1], ttl, waiters}
-    )lua"});
+    )lua"};
     return {.key = terms.key,
-            .script = &script,
+            .script = source.script(),
             .keys = 2,
             .words = {terms.key, terms.queue_key},
             .companion_optional = true,
@@ -97,16 +97,16 @@ inline std::string explain(const std::optional<Holder>& holder) {
 /// Removes the key and serves the queue. It is never sent twice, since the second would remove the
 /// next holder's.
 inline bool force_release(const Lock& lock) {
-    static const Script& script = make_script({lua::holds, lua::queue, R"lua(
+    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
         local existed = redis.call('EXISTS', key)
         vacated = existed == 1
         pcall(serve)
         vacate()
         return existed
-    )lua"});
+    )lua"};
     const Terms& terms = lock.terms();
     const Result result = lock.persist({.key = terms.key,
-                                        .script = &script,
+                                        .script = source.script(),
                                         .keys = 2,
                                         .words = {terms.key, terms.queue_key},
                                         .companion_optional = true,

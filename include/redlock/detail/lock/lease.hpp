@@ -56,7 +56,8 @@ public:
         return stopped.get_token();
     }
 
-    bool extend(Millis ttl, Time deadline) {
+    /// `meanwhile` runs after a success and before any callback.
+    template <class Action> bool extend(Millis ttl, Time deadline, Action meanwhile) {
         if (!still_held()) {
             return false;
         }
@@ -70,6 +71,7 @@ public:
         if (!held_after(result)) {
             return false;
         }
+        meanwhile();
         emit(Event::Kind::renewed);
         return true;
     }
@@ -102,6 +104,8 @@ public:
         const Release answer = await_answer();
         if (first) {
             report(answer, fault, deadline);
+        } else if (lock_->options().on_event) {
+            await_silence(deadline);
         }
         return answer;
     }
@@ -216,6 +220,7 @@ private:
     void set_answer(Release answer) noexcept {
         const std::lock_guard lock{mutex_};
         answer_ = answer;
+        releaser_ = ::pthread_self();
         changed_.notify_all();
     }
 
@@ -252,6 +257,17 @@ private:
         }
     }
 
+    /// A second release promises the same, except to a callback, which would wait for itself.
+    void await_silence(Time deadline) noexcept {
+        std::unique_lock lock{mutex_};
+        const pthread_t self = ::pthread_self();
+        if (self != releaser_ && std::count(callers_.begin(), callers_.end(), self) == 0) {
+            while ((!silent_ || !callers_.empty()) && wait_once(changed_, lock, deadline)) {
+            }
+            silent_ = true;
+        }
+    }
+
     const std::shared_ptr<Lock> lock_;
     const std::string token_;
     const Time began_;
@@ -266,6 +282,7 @@ private:
     std::condition_variable changed_;
     std::vector<pthread_t> callers_; ///< The threads that are inside `on_event` for this hold.
     std::optional<Release> answer_;
+    pthread_t releaser_{};
     bool loss_sent_ = false;
     bool silent_ = false;
 };

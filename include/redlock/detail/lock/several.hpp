@@ -50,7 +50,7 @@ private:
         for (Guard& guard : guards_) {
             const Millis ttl = locks_.front()->options().ttl;
             if (guard.remaining() < ttl * 2 / 3 &&
-                !GuardAccess::lease(guard)->extend(ttl, limit(budget))) {
+                !GuardAccess::lease(guard)->extend(ttl, limit(budget), [] {})) {
                 return false;
             }
         }

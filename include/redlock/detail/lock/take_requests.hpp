@@ -26,7 +26,7 @@ struct Waiter {
 /// Replies {1}, or {0, ticket, ms until a holder ends or -1, 1 if only polling will tell}.
 inline Request check_in_request(const Terms& terms, std::string_view token, std::string_view ttl,
                                 Waiter waiter) {
-    static const Script& script = make_script({lua::holds, lua::queue, R"lua(
+    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
         local ttl, name, ticket, bell = tonumber(ARGV[3]), ARGV[4], ARGV[5], ARGV[6]
         if holds('next ' .. token) then
             take_over('next ' .. token, ttl)
@@ -76,9 +76,9 @@ inline Request check_in_request(const Terms& terms, std::string_view token, std:
         end
         local must_poll = first and first.wants == 'b' or our_turn and not hands_over()
         return {0, tonumber(place), ends_in, must_poll and 1 or 0}
-    )lua"});
+    )lua"};
     Request request{.key = terms.key,
-                    .script = &script,
+                    .script = source.script(),
                     .keys = 2,
                     .words = {terms.key, terms.queue_key, token, terms.kind.mode, ttl, waiter.name,
                               waiter.ticket, waiter.bell},
@@ -92,7 +92,7 @@ inline Request check_in_request(const Terms& terms, std::string_view token, std:
 /// Moves the hold of `previous` to `token`. Safe to repeat.
 inline Request adopt_request(const Terms& terms, std::string_view token, std::string_view ttl,
                              std::string_view previous) {
-    static const Script& script = make_script({lua::holds, R"lua(
+    static constinit ScriptSource source{lua::holds, R"lua(
         local ttl, previous = tonumber(ARGV[3]), ARGV[4]
         if holds(token) then
             prolong(token, ttl)
@@ -106,9 +106,9 @@ inline Request adopt_request(const Terms& terms, std::string_view token, std::st
             return 0
         end
         return 1
-    )lua"});
+    )lua"};
     return {.key = terms.key,
-            .script = &script,
+            .script = source.script(),
             .keys = 1,
             .words = {terms.key, token, terms.kind.mode, ttl, previous}};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/base/fork.hpp>
+#include <redlock/detail/base/once.hpp>
 #include <redlock/detail/base/random.hpp>
 
 #include <array>
@@ -19,8 +20,8 @@ inline const std::string& default_owner() {
             return std::string{host.data()} + ':' + std::to_string(::getpid());
         }();
     };
-    static auto* const identity = new PerProcess<Identity>; // Outlives locks with static storage.
-    return identity->get().text;
+    static constinit Once<PerProcess<Identity>> identity;
+    return identity.get().get().text;
 }
 
 /// 128 random bits, a mark, and the owner. The mark is '+' if the holder's release will serve the

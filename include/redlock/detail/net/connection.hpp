@@ -54,8 +54,8 @@ private:
     struct Write {
         Result result;
         Done done;
-        int replicas;
-        Time deadline;
+        const Request& request;
+        Delivery how;
     };
 
     void send(const Request& request, Delivery how, Wire::Handler handler) {
@@ -104,17 +104,20 @@ private:
             how.full_text = true;
             ask(request, how, std::move(done));
         } else if (result.yes && request.replicas > 0) {
-            unconfirmed_.push_back(
-                {std::move(result), std::move(done), request.replicas, how.deadline});
+            unconfirmed_.push_back({std::move(result), std::move(done), request, how});
             confirm();
         } else {
-            if (result.fault.cause == Cause::silence && result.unsure && request.undo != nullptr) {
-                // On any other connection the undo could overtake the request.
-                how.full_text = true;
-                send(*request.undo, how, nullptr);
-                result.undone = true;
-            }
+            undo_if_unanswered(request, how, result);
             done(std::move(result));
+        }
+    }
+
+    /// On any other connection the undo could overtake the request.
+    void undo_if_unanswered(const Request& request, Delivery how, Result& result) {
+        if (result.fault.cause == Cause::silence && result.unsure && request.undo != nullptr) {
+            how.full_text = true;
+            send(*request.undo, how, nullptr);
+            result.undone = true;
         }
     }
 
@@ -127,8 +130,8 @@ private:
         int replicas = 0;
         Time deadline = never;
         for (const Write& write : unconfirmed_) {
-            replicas = std::max(replicas, write.replicas);
-            deadline = std::min(deadline, write.deadline);
+            replicas = std::max(replicas, write.request.replicas);
+            deadline = std::min(deadline, write.how.deadline);
         }
         // A third of the time: WAIT can overrun by 100 ms, and the grant must then be taken back.
         const Millis patience = std::max(to_millis((deadline - Clock::now()) / 3), Millis{1});
@@ -143,11 +146,13 @@ private:
         for (; covered > 0; --covered) {
             Write write = std::move(unconfirmed_.front());
             unconfirmed_.pop_front();
-            if (count.fault || count.reply.number < write.replicas) {
+            if (count.fault || count.reply.number < write.request.replicas) {
                 const Fault too_few{Cause::not_replicated,
                                     name_ + ": " + std::to_string(count.reply.number) + " of " +
-                                        std::to_string(write.replicas) + " replicas acknowledged"};
+                                        std::to_string(write.request.replicas) +
+                                        " replicas acknowledged"};
                 write.result = {.fault = count.fault ? count.fault : too_few, .unsure = true};
+                undo_if_unanswered(write.request, write.how, write.result);
             }
             write.done(std::move(write.result));
         }

@@ -49,11 +49,14 @@ public:
         if (link.asked <= link.heard_at() && (!link.connection || link.connection->wire().idle())) {
             link.asked = Clock::now();
         }
-        if (link.connection && link.connection->wire().fault()) {
+        if (link.connection && link.connection->wire().spent()) {
             retire(link);
         }
         if (!link.connection) {
             link.connection = dial(*node, link.failed_dials);
+            if (crowded_) {
+                link.connection->wire().share();
+            }
         }
         return link.connection;
     }
@@ -80,7 +83,7 @@ public:
     /// One turn of the loop: writes, waits for something to happen, and runs what is due.
     void pump(Time until, const Doorbell* doorbell = nullptr) {
         polled_.clear();
-        active_ = std::exchange(failed_, {});
+        active_ = retired_;
         for (const Link& link : links_) {
             if (link.connection) {
                 active_.push_back(link.connection);
@@ -105,7 +108,7 @@ public:
     /// `pump` for a borrower, who usually waits for just one connection.
     void turn() {
         std::shared_ptr<Connection> only;
-        std::size_t busy = failed_.size() + timers_.size();
+        std::size_t busy = retired_.size() + timers_.size();
         for (const Link& link : links_) {
             if (link.connection && !link.connection->wire().idle()) {
                 only = link.connection;
@@ -126,7 +129,12 @@ public:
         for (Link& link : links_) {
             if (link.connection && std::max(link.heard_at(), link.caught_up) < now - Millis{1}) {
                 link.caught_up = now;
-                link.connection->wire().service(true);
+                Wire& wire = link.connection->wire();
+                // The end of a connection may be behind replies that nobody waited for.
+                for (Time heard = never; heard != wire.heard_at() && !wire.fault();) {
+                    heard = wire.heard_at();
+                    wire.service(true);
+                }
             }
         }
     }
@@ -135,7 +143,7 @@ public:
     void forget() {
         timers_.clear();
         parked_.clear();
-        failed_.clear();
+        retired_.clear();
         for (const Link& link : links_) {
             if (link.connection) {
                 link.connection->wire().flush();
@@ -177,7 +185,7 @@ private:
         link.heard = link.heard_at();
         link.failed_dials += link.connection->wire().ready() ? 0U : 1U;
         if (!link.connection->wire().idle()) {
-            failed_.push_back(link.connection); // Its requests have yet to hear of it.
+            retired_.push_back(link.connection); // Its requests have yet to end.
         }
         link.connection.reset();
     }
@@ -190,16 +198,17 @@ private:
             timers_.extract(timers_.begin()).mapped()();
         }
         for (Link& link : links_) {
-            if (link.connection && link.connection->wire().fault()) {
+            if (link.connection && link.connection->wire().spent()) {
                 retire(link);
             }
         }
+        std::erase_if(retired_, [](const auto& connection) { return connection->wire().idle(); });
         active_.clear();
     }
 
     bool crowded_;
     std::vector<Link> links_;
-    std::vector<std::shared_ptr<Connection>> failed_;
+    std::vector<std::shared_ptr<Connection>> retired_;
     std::vector<std::shared_ptr<Connection>> active_;
     std::vector<pollfd> polled_;
     std::multimap<Time, std::function<void()>> timers_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/base/once.hpp>
 #include <redlock/detail/net/endpoint.hpp>
 #include <redlock/detail/net/stream.hpp>
 #include <redlock/tls_options.hpp>
@@ -17,6 +18,7 @@
 namespace redlock::detail {
 
 struct OpenSslDeleter {
+    void operator()(BIO_METHOD* method) const noexcept { ::BIO_meth_free(method); }
     void operator()(SSL* session) const noexcept { ::SSL_free(session); }
     void operator()(SSL_CTX* context) const noexcept { ::SSL_CTX_free(context); }
 };
@@ -140,7 +142,8 @@ private:
     }
 
     static const BIO_METHOD* bio_method() {
-        static BIO_METHOD* const method = [] {
+        static constinit Once<std::unique_ptr<BIO_METHOD, OpenSslDeleter>> method;
+        const auto make = [] {
             BIO_METHOD* const made = ::BIO_meth_new(BIO_TYPE_SOURCE_SINK, "redlock");
             if (made == nullptr) {
                 throw std::bad_alloc{};
@@ -157,8 +160,8 @@ private:
                 return command == BIO_CTRL_FLUSH ? 1L : 0L;
             });
             return made;
-        }();
-        return method;
+        };
+        return method.get(make).get();
     }
 
     std::unique_ptr<Stream> inner_;

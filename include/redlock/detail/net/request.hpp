@@ -29,13 +29,18 @@ struct Request {
     bool companion_optional = false; ///< The script also works without its second key.
     bool repeatable = true;          ///< Taking effect twice does no harm.
     Tally tally = Tally::majority;
-    int replicas = 0;              ///< How many must acknowledge a yes.
-    const Request* undo = nullptr; ///< Written behind this request if it goes unanswered.
+    int replicas = 0;        ///< How many must acknowledge a yes.
+    Request* undo = nullptr; ///< Written behind this request if it goes unanswered.
 };
 
+/// Leaves a request with only the lock's key, and its undo too, which must work wherever it does.
 inline void drop_companion(Request& request) noexcept {
-    request.words.erase(1);
-    request.keys = 1;
+    for (Request* part = &request; part != nullptr; part = part->undo) {
+        if (part->keys == 2) {
+            part->words.erase(1);
+            part->keys = 1;
+        }
+    }
 }
 
 struct Result {

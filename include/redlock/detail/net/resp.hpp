@@ -1,5 +1,7 @@
 #pragma once
 
+#include <redlock/detail/base/once.hpp>
+
 #include <hiredis/hiredis.h>
 
 #include <array>
@@ -72,8 +74,8 @@ struct Reply {
     std::vector<Reply> items{};
 
     const Reply& operator[](std::size_t index) const noexcept {
-        static const auto* const missing = new Reply; // NOLINT(*-at-new): outlives static guards
-        return index < items.size() ? items[index] : *missing;
+        static constinit Once<Reply> missing;
+        return index < items.size() ? items[index] : missing.get();
     }
 };
 

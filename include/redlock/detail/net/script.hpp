@@ -1,12 +1,12 @@
 #pragma once
 
+#include <redlock/detail/base/once.hpp>
 #include <redlock/detail/base/text.hpp>
 
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -58,21 +58,34 @@ struct Script {
     std::string digest;
 };
 
-/// Joins `parts` without their indentation and comment lines, which the server has no use for.
-/// The script is never destroyed, so that guards with static storage can release at exit.
-inline const Script& make_script(std::initializer_list<std::string_view> parts) {
-    std::string text;
-    for (std::string_view part : parts) {
-        for (std::size_t start = 0; (start = part.find_first_not_of(" \n")) < part.size();) {
-            part.remove_prefix(start);
-            const std::string_view line = part.substr(0, part.find('\n'));
-            part.remove_prefix(line.size());
-            if (!line.starts_with("--")) {
-                text.append(line) += '\n';
+/// A script as it stands in our source, in up to four parts.
+class ScriptSource {
+public:
+    template <class... Parts> constexpr explicit ScriptSource(Parts... parts) : parts_{parts...} {}
+
+    [[nodiscard]] const Script* script() {
+        return &script_.get([this] { return join(); });
+    }
+
+private:
+    /// Leaves out indentation and comment lines, which the server has no use for.
+    [[nodiscard]] Script join() const {
+        std::string text;
+        for (std::string_view part : parts_) {
+            for (std::size_t start = 0; (start = part.find_first_not_of(" \n")) < part.size();) {
+                part.remove_prefix(start);
+                const std::string_view line = part.substr(0, part.find('\n'));
+                part.remove_prefix(line.size());
+                if (!line.starts_with("--")) {
+                    text.append(line) += '\n';
+                }
             }
         }
+        return {text, sha1_hex(text)};
     }
-    return *new Script{text, sha1_hex(text)};
-}
+
+    std::array<std::string_view, 4> parts_;
+    Once<Script> script_;
+};
 
 } // namespace redlock::detail

@@ -23,7 +23,7 @@ inline void await(pollfd* descriptors, std::size_t count, Time deadline) noexcep
 
 /// Pipelines commands on one stream and matches replies to them in order. Its owner calls
 /// `flush`, polls for `interest` until `deadline`, and calls `service`. One missed deadline fails
-/// the whole wire, so a late reply is never read as another command's.
+/// the whole wire, unless it is shared, so a late reply is never read as another command's.
 class Wire {
 public:
     /// Gets the reply, or the fault that ended the wire. Runs only inside `service`.
@@ -48,6 +48,10 @@ public:
     /// `accept` sees each reply first, and returns true for those that answer no command.
     void on_message(std::function<bool(const Reply&)> accept) { accept_ = std::move(accept); }
 
+    /// For commands of unrelated callers: one that misses its deadline fails alone. The wire is
+    /// then `spent`, and ends once nobody is waiting for a reply.
+    void share() noexcept { shared_ = true; }
+
     /// Ends the wire. Its commands hear of it at the next `service`.
     void fail(Fault fault) {
         if (!fault_) {
@@ -70,9 +74,12 @@ public:
     }
 
     [[nodiscard]] const Fault& fault() const noexcept { return fault_; }
+    /// New commands belong on another wire.
+    [[nodiscard]] bool spent() const noexcept { return spent_ || fault_; }
     [[nodiscard]] bool idle() const noexcept { return pending_.empty(); }
     /// False while nothing from `send` can have left.
     [[nodiscard]] bool ready() const noexcept { return ready_at_ != never; }
+    [[nodiscard]] Time made_at() const noexcept { return made_at_; }
     [[nodiscard]] Time ready_at() const noexcept { return ready_at_; }
     [[nodiscard]] Time heard_at() const noexcept { return heard_at_; }
 
@@ -115,8 +122,10 @@ public:
             read(false);
         }
         if (!fault_ && overdue()) {
-            fail({Cause::silence,
-                  "no " + (established_ ? "reply" : stream_->awaited()) + " in time"});
+            time_out();
+        }
+        if (spent_ && !fault_ && !awaited()) {
+            fail({Cause::silence, "no reply in time"});
         }
         if (fault_) {
             // Handlers may add a last command, which a silent server will find behind their own.
@@ -236,6 +245,31 @@ private:
         return Clock::now() >= deadline();
     }
 
+    void time_out() {
+        const Time now = Clock::now();
+        Fault silence{Cause::silence,
+                      "no " + (established_ ? "reply" : stream_->awaited()) + " in time"};
+        if (!shared_ || (!ready() && now >= connect_by_)) {
+            fail(std::move(silence));
+            return;
+        }
+        spent_ = true;
+        for (Pending& command : pending_) {
+            if (command.deadline <= now) {
+                command.deadline = never;
+                if (const Handler handler = std::exchange(command.handler, nullptr)) {
+                    handler({}, silence);
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] bool awaited() const noexcept {
+        const auto commands = std::next(pending_.begin(), static_cast<std::ptrdiff_t>(greetings_));
+        return std::any_of(commands, pending_.end(),
+                           [](const Pending& command) { return command.handler != nullptr; });
+    }
+
     std::unique_ptr<Stream> stream_;
     std::list<Pending> pending_;
     std::function<bool(const Reply&)> accept_;
@@ -245,11 +279,14 @@ private:
     std::size_t greetings_ = 0;
     Fault fault_;
     Time connect_by_;
+    Time made_at_ = Clock::now();
     Time earliest_ = never;
     Time ready_at_ = never;
     Time heard_at_{};
     short wants_ = 0;
     bool established_ = false;
+    bool shared_ = false;
+    bool spent_ = false;
 };
 
 } // namespace redlock::detail

@@ -42,7 +42,7 @@ protected:
         std::string identity{};
     };
 
-    /// Called after each answer but the last. It may call `close` or `close_within`.
+    /// Called after each answer but the last. It may close, now or for later.
     virtual void consider() = 0;
     /// Called once, with the answers that there are.
     virtual void conclude() = 0;
@@ -62,14 +62,14 @@ protected:
                 when = std::max(when, lane_.silent_since(ballot.node) + patience);
             }
         }
-        if (when <= Clock::now()) {
-            close();
-        } else {
-            close_at(when);
-        }
+        close_at(when);
     }
 
     void close_at(Time when) {
+        if (when <= Clock::now()) {
+            close();
+            return;
+        }
         lane_.at(when, [canvass = weak_from_this()] {
             if (const auto self = canvass.lock()) {
                 self->close();

@@ -53,20 +53,27 @@ private:
         return votes;
     }
 
-    bool still_connecting() {
-        return std::any_of(ballots().begin(), ballots().end(), [](const Ballot& ballot) {
-            return !ballot.result && !ballot.connection.lock()->wire().ready();
-        });
+    /// When the newest connection that is still being made was begun; zero if there is none.
+    Time last_dial() {
+        Time last{};
+        for (const Ballot& ballot : ballots()) {
+            if (const auto connection = ballot.result ? nullptr : ballot.connection.lock()) {
+                last = connection->wire().ready() ? last
+                                                  : std::max(last, connection->wire().made_at());
+            }
+        }
+        return last;
     }
 
     void consider() override {
         const Verdict verdict = judge(count(), request_.tally);
         if (verdict == Verdict::leaning) {
             close_within(budget() / 8);
-        } else if (verdict == Verdict::yes && still_connecting()) {
-            // Leaving now would drop the request, and a hold on a bare majority survives no
-            // failure.
-            close_within(std::min<Span>(Millis{50} + (Clock::now() - started_), budget() / 8));
+        } else if (verdict == Verdict::yes) {
+            // Leaving would drop a request whose connection is still being made, which takes a few
+            // round trips, and a hold on a bare majority survives no failure.
+            const Span handshake = Millis{50} + 4 * (Clock::now() - started_);
+            close_at(last_dial() + std::min(handshake, budget() / 8));
         } else if (verdict != Verdict::open) {
             close();
         }

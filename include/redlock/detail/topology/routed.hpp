@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -20,23 +21,29 @@ public:
             deliver(lane, location.node, request, {{deadline}}, std::move(done));
             return;
         }
-        lane.parked().emplace_back(
-            [this, &lane, &request, deadline, done = std::move(done)](const Fault& fault) mutable {
-                if (const Node node = home(request.key)) {
-                    deliver(lane, node, request, {{deadline}}, std::move(done));
-                } else {
-                    done({.fault = fault ? fault : Fault{Cause::unready, "no server has the key"}});
-                }
-            });
-        if (lane.parked().size() > 1) {
-            return; // A survey is under way.
-        }
+        const auto resume = [this, &lane, &request, deadline,
+                             pending =
+                                 std::make_shared<Done>(std::move(done))](const Fault& fault) {
+            Done then = std::exchange(*pending, nullptr);
+            if (const Node node = then ? home(request.key) : nullptr) {
+                deliver(lane, node, request, {{deadline}}, std::move(then));
+            } else if (then) {
+                then({.fault = fault ? fault : Fault{Cause::unready, "no server has the key"}});
+            }
+        };
         // With an old answer to fall back on, most of the time is kept for the request itself.
         const Time now = Clock::now();
-        const Time limit = now + std::min<Span>((deadline - now) / 2, Millis{500});
-        survey(lane, location.node ? limit : deadline, [&lane](const Fault& fault) {
-            for (const auto& resume : std::exchange(lane.parked(), {})) {
-                resume(fault);
+        const Time limit =
+            location.node ? now + std::min<Span>((deadline - now) / 2, Millis{500}) : deadline;
+        lane.parked().emplace_back(resume);
+        if (lane.parked().size() > 1) {
+            // A survey is under way, perhaps for a request that has more time than this one.
+            lane.at(limit, [resume] { resume({}); });
+            return;
+        }
+        survey(lane, limit, [&lane](const Fault& fault) {
+            for (const auto& parked : std::exchange(lane.parked(), {})) {
+                parked(fault);
             }
         });
     }
