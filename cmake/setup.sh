@@ -14,7 +14,7 @@ has() {
     g++) command -v "${CXX:-c++}" ;;
     libclang-rt-dev) compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
-    libgtest-dev) has_header gtest/gtest.h ;;
+    libgmock-dev) has_header gmock/gmock.h ;;
     libhiredis-dev) has_header hiredis/hiredis.h ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
@@ -44,7 +44,7 @@ need() {
 }
 
 need_for_tests() {
-    need g++ make cmake git pkg-config libhiredis-dev redis-server libgtest-dev libssl-dev openssl \
+    need g++ make cmake git pkg-config libhiredis-dev redis-server libgmock-dev libssl-dev openssl \
         libcli11-dev librapidcheck-dev python3-redis faketime
 }
 

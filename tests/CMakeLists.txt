@@ -1,9 +1,24 @@
-find_package(GTest REQUIRED)
-find_package(OpenSSL REQUIRED)
+find_package(GTest)
+find_library(RAPIDCHECK_LIBRARY rapidcheck)
+# The system's Python comes first, because that is where python3-redis is.
+find_program(REDLOCK_PYTHON python3 HINTS /usr/bin)
+if(NOT GTest_FOUND OR NOT RAPIDCHECK_LIBRARY OR NOT REDLOCK_PYTHON OR NOT TARGET redlock::tls)
+  message(FATAL_ERROR "redlock's tests need GoogleTest, RapidCheck, Python and OpenSSL. tests/run "
+    "installs them. To build without tests, pass -DREDLOCK_BUILD_TESTS=OFF.")
+endif()
+
+# One CTest entry for the tests of `program` that match `filter`. They share servers, or run in turn.
+function(redlock_add_group program name filter)
+  add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES
+    LABELS ${program} TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests from")
+endfunction()
 
 add_subdirectory(support)
-foreach(part IN ITEMS suite interop package docs examples cli properties model fuzz torture bench)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(suite)
+add_subdirectory(programs)
+add_subdirectory(docs)
+add_subdirectory(properties)
+add_subdirectory(fuzz)
+add_subdirectory(torture)
+add_subdirectory(bench)

@@ -2,10 +2,10 @@ add_executable(redlock_tests
   contract.cpp contract_holding_test.cpp contract_fault_test.cpp contract_process_test.cpp
   mutex_test.cpp borrowed_test.cpp client_test.cpp renewal_test.cpp tls_test.cpp
   queue_test.cpp queue_fault_test.cpp replicas_test.cpp cluster_test.cpp sentinel_test.cpp
-  quorum_test.cpp family_test.cpp acquire_all_test.cpp)
-target_link_libraries(redlock_tests PRIVATE redlock_support redlock::tls GTest::gtest_main)
+  quorum_test.cpp family_test.cpp acquire_all_test.cpp interop_test.cpp format_test.cpp)
+target_link_libraries(redlock_tests PRIVATE redlock_support redlock::tls GTest::gmock GTest::gtest_main)
 # Most of the time goes on the library's and GoogleTest's headers, so files are compiled together.
-set_target_properties(redlock_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+set_target_properties(redlock_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 
 # faketime preloads a library, which a sanitizer's runtime does not allow.
 add_executable(redlock_skewed_holder skewed_holder.cpp)
@@ -14,21 +14,15 @@ target_compile_options(redlock_skewed_holder PRIVATE -fno-sanitize=all)
 target_link_options(redlock_skewed_holder PRIVATE -fno-sanitize=all)
 add_dependencies(redlock_tests redlock_skewed_holder)
 target_compile_definitions(redlock_tests PRIVATE
-  REDLOCK_SKEWED_HOLDER="$<TARGET_FILE:redlock_skewed_holder>")
-
-# One CTest entry for each group, because a group shares its servers.
-function(redlock_add_group name filter)
-  add_test(NAME ${name} COMMAND redlock_tests --gtest_filter=${filter} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES
-    LABELS suite TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests from")
-endfunction()
+  REDLOCK_SKEWED_HOLDER="$<TARGET_FILE:redlock_skewed_holder>"
+  REDLOCK_PYTHON="${REDLOCK_PYTHON}" REDLOCK_SOURCE="${PROJECT_SOURCE_DIR}")
 
 foreach(way IN ITEMS cluster sentinel quorum client tls context queued)
-  redlock_add_group(contract.${way} "Every/*/${way}_*")
+  redlock_add_group(redlock_tests contract.${way} "Every/*/${way}_*")
 endforeach()
 set(others "-Every/*")
 foreach(group IN ITEMS Cluster Sentinel Quorum Client Renewal Queue)
-  redlock_add_group(${group} "${group}*")
+  redlock_add_group(redlock_tests ${group} "${group}*")
   string(APPEND others ":${group}*")
 endforeach()
-redlock_add_group(others "${others}")
+redlock_add_group(redlock_tests others "${others}")

@@ -14,15 +14,16 @@ inline redlock::Tls tls_for(const Certificates& certificates) {
 }
 
 /// A Client of any deployment, with the credentials that it needs. Link redlock::tls.
-inline redlock::Client client_of(const Deployment& deployment,
-                                 redlock::ClientOptions options = {}) {
+/// `urls`, if any, replace the deployment's own.
+inline redlock::Client client_of(const Deployment& deployment, redlock::ClientOptions options = {},
+                                 Words urls = {}) {
+    urls = urls.empty() ? deployment.urls() : urls;
     options.sentinel_password = deployment.sentinel_password();
     if (const auto& certificates = deployment.security().certificates) {
         options.tls = tls_for(*certificates);
     }
-    return deployment.shape() == Deployment::Shape::quorum
-               ? redlock::Client::quorum(deployment.urls(), options)
-               : redlock::Client{deployment.urls().front(), options};
+    return deployment.shape() == Deployment::Shape::quorum ? redlock::Client::quorum(urls, options)
+                                                           : redlock::Client{urls.front(), options};
 }
 
 } // namespace support

@@ -68,7 +68,8 @@ void Deployment::form_cluster(int failover_ms) {
                   "cluster-replica-no-failover yes", "cluster-require-full-coverage no",
                   "cluster-replica-validity-factor 0", "cluster-allow-replica-migration no"},
             security_));
-        const Redis& node = *servers_.back();
+        Redis& node = *servers_.back();
+        by_node_id_[id_of(node)] = &node;
         require(node, {"CLUSTER", "SET-CONFIG-EPOCH", std::to_string(index + 1)});
         if (index < 3) {
             Words words{"CLUSTER", "ADDSLOTS"};
@@ -163,7 +164,7 @@ std::vector<Redis*> Deployment::masters_of(const std::string& key) const {
     const long slot = std::stol(slot_text(witness(), key));
     for (const Reply& range : witness()({"CLUSTER", "SLOTS"}).items) {
         if (range[0].number <= slot && slot <= range[1].number) {
-            return {at_port(range[2][1].number)};
+            return {by_node_id_.at(range[2][2].text)};
         }
     }
     throw std::runtime_error{"no master has slot " + std::to_string(slot)};

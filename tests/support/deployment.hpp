@@ -2,6 +2,7 @@
 
 #include "support/redis.hpp"
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -56,6 +57,7 @@ private:
     Security security_;
     std::vector<std::unique_ptr<Redis>> servers_;
     std::vector<std::unique_ptr<Redis>> sentinels_;
+    std::map<std::string, Redis*> by_node_id_;
 };
 
 } // namespace support

@@ -1,0 +1,22 @@
+#include "bench/bench.hpp"
+
+#include <cstdio>
+#include <iostream>
+#include <map>
+
+int main(int argc, char** argv) try {
+    const std::map<std::string, void (*)()> benchmarks{{"free", bench::free_lock},
+                                                       {"quorum", bench::quorum},
+                                                       {"scale", bench::scale},
+                                                       {"contention", bench::contention}};
+    const auto chosen = benchmarks.find(argc == 2 ? argv[1] : "");
+    if (chosen == benchmarks.end()) {
+        std::cerr << "usage: tests/bench/run [free | compile | quorum | scale | contention]...\n";
+        return 2;
+    }
+    (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    chosen->second();
+} catch (const std::exception& failure) {
+    std::cerr << "redlock_bench: " << failure.what() << '\n';
+    return 1;
+}

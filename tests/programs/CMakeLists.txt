@@ -1,0 +1,17 @@
+# Tests that run the command, the examples and consumers' builds, as their users do.
+add_executable(redlock_program_tests
+  command_test.cpp command_job_test.cpp command_terminal_test.cpp examples_test.cpp package_test.cpp)
+target_link_libraries(redlock_program_tests PRIVATE redlock_support GTest::gtest_main)
+set_target_properties(redlock_program_tests PROPERTIES UNITY_BUILD ON)
+target_compile_definitions(redlock_program_tests PRIVATE
+  REDLOCK_SOURCE="${PROJECT_SOURCE_DIR}" REDLOCK_EXAMPLES="${PROJECT_BINARY_DIR}/examples"
+  REDLOCK_CMAKE="${CMAKE_COMMAND}" REDLOCK_COMPILER="${CMAKE_CXX_COMPILER}")
+
+set(groups Package)
+if(REDLOCK_BUILD_EXAMPLES)
+  list(APPEND groups Command CommandJob CommandTerminal Examples)
+endif()
+foreach(group IN LISTS groups)
+  redlock_add_group(redlock_program_tests ${group} "${group}.*")
+endforeach()
+set_tests_properties(Package PROPERTIES COST 100)

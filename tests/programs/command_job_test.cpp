@@ -1,0 +1,88 @@
+#include "programs/program.hpp"
+
+#include "support/proxy.hpp"
+
+#include <csignal>
+
+namespace programs {
+
+class CommandJob : public WithCommand {
+protected:
+    /// A job and a child of it that both ignore SIGTERM. It prints the child's id.
+    static constexpr const char* stubborn = "trap '' TERM; sleep 100 & echo $! started; wait";
+
+    static bool gone(const Program& job) {
+        const std::string state =
+            read_file("/proc/" + std::to_string(std::stoi(job.output())) + "/stat");
+        return state.empty() || has(state, ") Z ");
+    }
+};
+
+TEST_F(CommandJob, ItOutlivesItsTtl) {
+    Program job = run("sleep 4", {"--ttl", "1500ms"});
+    EXPECT_TRUE(job.ends(0));
+    EXPECT_FALSE(held());
+}
+
+TEST_F(CommandJob, ItGetsTheCommandsSignalsButNotThoseIgnored) {
+    Program job{{"env", "--ignore-signal=HUP", binary, "run", "--url", redis.url(), "k", "--", "sh",
+                 "-c",
+                 "trap 'echo usr1' USR1; trap 'exit 9' TERM; echo started; while :; do "
+                 "sleep 0.05; done"}};
+    ASSERT_TRUE(job.prints("started"));
+    ::kill(job.process().id(), SIGHUP);
+    ::kill(job.process().id(), SIGUSR1);
+    EXPECT_TRUE(job.prints("usr1"));
+    EXPECT_TRUE(held());
+    ::kill(job.process().id(), SIGTERM);
+    EXPECT_TRUE(job.ends(9));
+    EXPECT_FALSE(held());
+}
+
+TEST_F(CommandJob, ALossFirstAsksItToEnd) {
+    Program job =
+        run("trap 'echo cleaned up; exit 0' TERM; echo started; sleep 100 & wait", {"--ttl", "5s"});
+    ASSERT_TRUE(job.prints("started"));
+    redis({"SET", "k", "another's"});
+    EXPECT_TRUE(job.ends(76, {"cleaned up", "lost"}));
+    EXPECT_EQ(redis({"GET", "k"}).text, "another's");
+}
+
+TEST_F(CommandJob, ALossThatOnlyTheReleaseFindsIsReported) {
+    Program job = run("trap 'exit 0' USR1; echo started; sleep 100 & wait", {"--ttl", "1h"});
+    ASSERT_TRUE(job.prints("started"));
+    redis({"DEL", "k"});
+    ::kill(job.process().id(), SIGUSR1);
+    EXPECT_TRUE(job.ends(76, {"lost before the job ended"}));
+}
+
+TEST_F(CommandJob, OnASilentNetworkItsWholeGroupEndsBeforeTheKeyExpires) {
+    Proxy proxy{redis.port()};
+    Program job = run(stubborn, {"--ttl", "6s", "--url", proxy.url()});
+    ASSERT_TRUE(job.prints("started"));
+    proxy.set(Proxy::Direction::both, Proxy::Flow::drop);
+    ASSERT_TRUE(eventually([&] { return !held(); }));
+    EXPECT_TRUE(gone(job));
+    EXPECT_TRUE(job.ends(76, {"lost"}));
+}
+
+TEST_F(CommandJob, ItsWholeGroupEndsWhenTheCommandIsKilled) {
+    Program job = run(stubborn);
+    ASSERT_TRUE(job.prints("started"));
+    ASSERT_FALSE(gone(job));
+    job.process().kill();
+    EXPECT_TRUE(eventually([&] { return gone(job); }));
+    EXPECT_TRUE(held());
+}
+
+TEST_F(CommandJob, ItsWholeGroupEndsInTimeWhenTheCommandIsFrozen) {
+    Program job = run(stubborn, {"--ttl", "4s"});
+    ASSERT_TRUE(job.prints("started"));
+    job.process().freeze();
+    ASSERT_TRUE(eventually([&] { return !held(); }));
+    EXPECT_TRUE(gone(job));
+    job.process().resume();
+    EXPECT_TRUE(job.ends(76, {"lost"}));
+}
+
+} // namespace programs

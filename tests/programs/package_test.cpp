@@ -1,0 +1,102 @@
+#include "programs/program.hpp"
+
+#include <filesystem>
+
+namespace programs {
+
+namespace fs = std::filesystem;
+
+/// Builds a copy of tests/package, outside the tree, against a copy of what a release consists of.
+class Package : public testing::Test {
+protected:
+    Package() {
+        fs::copy(REDLOCK_SOURCE "/tests/package", app);
+        fs::create_directory(source);
+        for (const std::string name : {"CMakeLists.txt", "LICENSE", "cmake", "include"}) {
+            fs::copy(REDLOCK_SOURCE "/" + name, source + '/' + name, fs::copy_options::recursive);
+        }
+    }
+
+    static testing::AssertionResult cmake(const Words& words) {
+        return Program{Words{REDLOCK_CMAKE} + words}.ends(0);
+    }
+
+    /// Installs, moves the result to `prefix`, and removes the source.
+    void install() const {
+        ASSERT_TRUE(cmake({"-S", source, "-B", source + "/build", "-DREDLOCK_BUILD_TESTS=OFF",
+                           "-DREDLOCK_BUILD_EXAMPLES=OFF"}));
+        ASSERT_TRUE(cmake({"--install", source + "/build", "--prefix", scratch / "first"}));
+        fs::rename(scratch / "first", prefix);
+        fs::remove_all(source);
+    }
+
+    [[nodiscard]] Program configure(const Words& options) const {
+        return Program{Words{REDLOCK_CMAKE, "-S", app, "-B", app + "/build",
+                             "-DCMAKE_CXX_COMPILER=" REDLOCK_COMPILER} +
+                       options};
+    }
+
+    void build_and_run(const Words& options) const {
+        ASSERT_TRUE(configure(options).ends(0));
+        ASSERT_TRUE(cmake({"--build", app + "/build"}));
+        run(app + "/build/app");
+    }
+
+    void run(const std::string& program) const {
+        EXPECT_TRUE((Program{{program, std::to_string(redis.port())}}.ends(0, {"excluded"})));
+    }
+
+    Redis redis;
+    Scratch scratch;
+    std::string source = scratch / "the source";
+    std::string prefix = scratch / "moved";
+    std::string app = scratch / "app";
+};
+
+TEST_F(Package, FindPackageWorksFromAMovedInstallWithTlsAndAHiddenSharedLibrary) {
+    install();
+    build_and_run({"-DWAY=find_package", "-DCMAKE_PREFIX_PATH=" + prefix, "-DWITH_TLS=ON",
+                   "-DBUILD_SHARED_LIBS=ON", "-DCMAKE_CXX_VISIBILITY_PRESET=hidden"});
+}
+
+TEST_F(Package, FindPackageNamesWhatIsMissing) {
+    install();
+    const Words options{"-DWAY=find_package", "-DCMAKE_PREFIX_PATH=" + prefix};
+    EXPECT_TRUE(configure(options + Words{"-DCMAKE_DISABLE_FIND_PACKAGE_OpenSSL=ON"}).ends(0));
+    EXPECT_TRUE(configure({"-DWITH_TLS=ON"}).ends(1, {"needs OpenSSL"}));
+    EXPECT_TRUE(configure({"-DHIREDIS_LIBRARY=OFF"}).ends(1, {"needs hiredis"}));
+}
+
+TEST_F(Package, FetchContentWorksFromAGitUrl) {
+    ASSERT_TRUE((Program{
+        {"sh", "-ec",
+         R"(cd "$0"; git init -b main; git add .
+                             git -c user.name=test -c user.email= commit --no-gpg-sign -m test)",
+         source}}.ends(0)));
+    build_and_run({"-DWAY=FetchContent", "-DFROM=file://" + source});
+}
+
+TEST_F(Package, AddSubdirectoryWorksAndAGuardCannotBeTestedAsATemporary) {
+    build_and_run({"-DWAY=add_subdirectory", "-DFROM=" + source});
+    EXPECT_TRUE((Program{{REDLOCK_CMAKE, "--build", app + "/build", "--target", "misuse"}}.ends(
+        2, {"deleted"})));
+}
+
+TEST_F(Package, PkgConfigWorksFromAMovedInstall) {
+    install();
+    ASSERT_TRUE((Program{
+        {"env", "PKG_CONFIG_PATH=" + prefix + "/share/pkgconfig", "sh", "-ec",
+         R"(cd "$1"; "$0" main.cpp other.cpp $(pkg-config --cflags --libs redlock))",
+         REDLOCK_COMPILER,
+         app}}.ends(0)));
+    run(app + "/a.out");
+}
+
+TEST_F(Package, OneCompilerCommandIsEnough) {
+    ASSERT_TRUE((Program{{REDLOCK_COMPILER, "-std=c++20", "-I" + source + "/include",
+                          app + "/main.cpp", app + "/other.cpp", "-lhiredis", "-o", app + "/a.out"}}
+                     .ends(0)));
+    run(app + "/a.out");
+}
+
+} // namespace programs
