@@ -23,10 +23,11 @@ inline bool wait_once(std::condition_variable& changed, std::unique_lock<std::mu
 /// A sleep that another thread can cut short. A ring before the sleep is not missed.
 class Signal {
 public:
+    /// The sleeper may wake before this returns, so something else must keep the signal alive.
     void ring() noexcept {
-        // Notifying under the mutex lets the sleeper destroy the signal as soon as it wakes.
-        const std::lock_guard lock{mutex_};
+        std::unique_lock lock{mutex_};
         rung_ = true;
+        lock.unlock(); // Or a sleeper that takes over our core would at once have to give it back.
         changed_.notify_one();
     }
 

@@ -114,7 +114,7 @@ inline constexpr std::string_view queue = R"lua(
     -- migrating slot refuses to read a set that this script has just emptied.
     local function head()
         while queue do
-            local entry = redis.pcall('ZRANGEBYSCORE', queue, 0, '+inf', 'LIMIT', 0, 1)[1]
+            local entry = redis.pcall('ZRANGEBYSCORE', queue, '0', '+inf', 'LIMIT', '0', '1')[1]
             if not entry then return nil end
             local waiter = parse(entry)
             if waiter.due > millis() then return waiter end
@@ -160,6 +160,7 @@ inline constexpr std::string_view queue = R"lua(
             drop(waiter)
             if ring(waiter) then
                 admit('next ' .. waiter.name, waiter.wants, math.min(1000, waiter.due - millis()))
+                if waiter.wants == 'x' then return waiter, true end
                 served = true
             end
         end

@@ -26,9 +26,16 @@ struct Waiter {
 /// Replies {1}, or {0, ticket, ms until a holder ends or -1, 1 if only polling will tell}.
 inline Request check_in_request(const Terms& terms, std::string_view token, std::string_view ttl,
                                 Waiter waiter) {
-    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
+    static constinit ScriptSource source{R"lua(
+        -- The lock stands idle until this is done, so it comes before the functions are defined.
+        if ARGV[2] == 'x' and redis.pcall('GET', KEYS[1]) == 'next ' .. ARGV[1] then
+            redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[3])
+            return {1}
+        end
+    )lua",
+                                         lua::holds, lua::queue, R"lua(
         local ttl, name, ticket, bell = tonumber(ARGV[3]), ARGV[4], ARGV[5], ARGV[6]
-        if holds('next ' .. token) then
+        if mode ~= 'x' and holds('next ' .. token) then
             take_over('next ' .. token, ttl)
             return {1}
         end
@@ -60,13 +67,13 @@ inline Request check_in_request(const Terms& terms, std::string_view token, std:
         elseif ticket ~= '0' and redis.call('ZCOUNT', queue, ticket, ticket) == 0 then
             place = ticket
         else
-            local last = redis.call('ZRANGE', queue, -1, -1, 'WITHSCORES')[2] or 0
+            local last = redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or 0
             place = digits(math.max(micros(), last + 1))
         end
         local due = digits(millis() + (bell == '' and 1000 or 2000))
         local entry = {'1', due, barrier and 'b' or mode, bell == '' and '-' or bell, name}
         redis.call('ZADD', queue, place, table.concat(entry, ' '), '-' .. place, 'at ' .. name)
-        redis.call('PEXPIRE', queue, 2000)
+        redis.call('PEXPIRE', queue, '2000')
 
         local ends_in = redis.call('PTTL', key)
         if mode:sub(1, 1) == 's' then

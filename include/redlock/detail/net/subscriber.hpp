@@ -30,6 +30,7 @@ public:
     }
 
     void leave(const std::string& name, std::int64_t number) noexcept {
+        const std::lock_guard no_ring{ringing_};
         const std::lock_guard lock{mutex_};
         const auto found = channels_.find(name);
         Channel& channel = found->second;
@@ -189,11 +190,14 @@ private:
         }
         const auto number =
             parse_number(message[2].text, 1, std::numeric_limits<std::int64_t>::max());
-        const std::lock_guard lock{mutex_};
+        const std::lock_guard ring{ringing_};
+        std::unique_lock lock{mutex_};
         if (const auto channel = channels_.find(message[1].text); channel != channels_.end()) {
             const auto waiter = channel->second.waiters.find(number.value_or(0));
             if (waiter != channel->second.waiters.end()) {
-                waiter->second->ring();
+                Signal& signal = *waiter->second;
+                lock.unlock(); // The first thing that the waiter does is to ask for `hearing`.
+                signal.ring();
             }
         }
         return true;
@@ -214,6 +218,7 @@ private:
         });
     }
 
+    std::mutex ringing_; ///< Keeps a waiter from leaving while it is rung. Taken before `mutex_`.
     std::mutex mutex_;
     std::map<std::string, Channel> channels_;
     std::int64_t last_number_ = 0;
