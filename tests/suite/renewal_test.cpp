@@ -238,6 +238,9 @@ TEST_F(Renewal, AFrozenHolderWakesUpToItsLoss) {
 }
 
 TEST_F(Renewal, AChildRenewsOnItsOwnAndLeavesItsParentsConnectionsAlone) {
+#ifdef __SANITIZE_THREAD__
+    GTEST_SKIP() << "ThreadSanitizer aborts when a child's thread reuses the id of a parent's.";
+#endif
     auto client = std::make_unique<Client>(redis.url());
     EventLog log;
     Guard guard = Mutex{*client, "k", {.ttl = 2s, .on_event = log.sink()}}.acquire();
