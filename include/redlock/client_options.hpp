@@ -17,8 +17,7 @@ using Tls = std::shared_ptr<const detail::Encryption>;
 struct ClientOptions {
     /// Bounds the constructor, and each later connection with its TLS handshake and login.
     std::chrono::milliseconds connect_timeout{2'000};
-    /// How many connections to each server the callers share. Renewal and waking have one more
-    /// each.
+    /// How many connections to each server the callers share. Renewal and waking add theirs.
     int max_connections = 8;
     /// If not empty, these replace the URL's.
     std::string user{};

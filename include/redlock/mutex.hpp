@@ -90,9 +90,8 @@ public:
     }
 
     /// Takes over the hold of `token`, as `Guard::detach` returned it. The key gets a new token, so
-    /// only one adopter wins. Empty if the key does not hold `token`. If it throws, the hold may
-    /// have
-    /// been taken over and released.
+    /// only one adopter wins. Empty if the key does not hold `token`. If it throws, the hold
+    /// may have been taken over and released.
     Guard adopt(std::string_view token) { return source_.adopt(token); }
 
     [[nodiscard]] const std::string& key() const noexcept { return source_.key(); }

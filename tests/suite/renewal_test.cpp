@@ -285,4 +285,17 @@ TEST_F(Renewal, ASecondReleaseAlsoWaitsForAnEventUnderWay) {
     EXPECT_EQ(stage, 2);
 }
 
+TEST_F(Renewal, TwoReleasesAtOnceBothEndWithTheLastEvent) {
+    const auto dawdle = [](const Event&) { std::this_thread::sleep_for(5ms); };
+    Mutex mutex{Client{redis.url()}, "k", {.io_timeout = 20s, .on_event = dawdle}};
+    for (int round = 0; round < 100; ++round) {
+        Guard guard = mutex.acquire();
+        const Stopwatch watch;
+        auto other = std::async(std::launch::async, [&] { return guard.release(); });
+        EXPECT_EQ(guard.release(), Release::released);
+        EXPECT_EQ(other.get(), Release::released);
+        ASSERT_LT(watch.ms(), 10'000);
+    }
+}
+
 } // namespace suite

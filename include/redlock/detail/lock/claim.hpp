@@ -61,7 +61,7 @@ public:
         if (result.undone && request.keys < keys && !narrow_ && lock_.topology().is_quorum()) {
             // The round has been taken back, so its one-key form needs a new token.
             narrow_ = true;
-            token_.clear();
+            burnt_ = std::exchange(token_, {});
             return attempt(will_wait, woke, deadline);
         }
         return digest(result, will_wait, woke, !bell.empty());
@@ -77,8 +77,7 @@ public:
         if (!burnt && !exposed_ && barrier_.empty()) {
             return;
         }
-        // Between a quorum's rounds there is no token, and an empty one could match a foreign
-        // value.
+        // Between a quorum's rounds the token is empty, which could match a foreign value.
         const std::string token = burnt ? burnt_ : token_.empty() ? barrier_ : token_;
         const std::string waiter = joins_ ? token : barrier_;
         burnt_.clear();

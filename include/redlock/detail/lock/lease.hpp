@@ -251,6 +251,7 @@ private:
     void fall_silent(Time deadline) noexcept {
         std::unique_lock lock{mutex_};
         silent_ = true;
+        changed_.notify_all();
         const auto elsewhere = [](pthread_t caller) { return caller != ::pthread_self(); };
         while (std::any_of(callers_.begin(), callers_.end(), elsewhere) &&
                wait_once(changed_, lock, deadline)) {

@@ -148,7 +148,7 @@ inline constexpr std::string_view queue = R"lua(
     -- Reserves the key for each waiter in turn that fits, up to `caller`. A reservation ends when
     -- its waiter is due, so any number of frozen waiters cost one delay in all. A barrier ('b') is
     -- a writer that polls: it gets no reservation, and nobody passes it.
-    -- Returns the waiter that it stopped at, and whether it reserved anything.
+    -- Returns the last waiter that it looked at, if any, and whether it reserved anything.
     local function serve(caller)
         local served = false
         while true do

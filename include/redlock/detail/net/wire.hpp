@@ -115,8 +115,7 @@ public:
         }
     }
 
-    /// Reads if the descriptor had an event, enforces deadlines, and runs the handlers that are
-    /// due.
+    /// Reads if the descriptor had an event, enforces deadlines, and runs due handlers.
     void service(bool has_event) {
         if (has_event && established_) {
             read(false);
