@@ -42,6 +42,17 @@ TEST_F(Borrowed, AContextThatNeverConnectedIsUnreachable) {
     EXPECT_TRUE(fails_with(Errc::unreachable, [&] { mutex.lock(); }, {"refused"}));
 }
 
+// A peer that resets the connection causes no SIGPIPE. One that had closed it in good order does.
+TEST_F(Borrowed, AWriteToAPeerThatHasClosedIsAnErrorNotASignal) {
+    const Context tcp = redis.context();
+    const Context local{::redisConnectUnix(redis.socket().c_str())};
+    for (redisContext* const closed : {tcp.get(), local.get()}) {
+        ASSERT_EQ(command(closed, {"QUIT"}).text, "OK");
+        Mutex mutex{closed, std::string(std::size_t{6} << 20U, 'k')};
+        EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)mutex.try_acquire(); }));
+    }
+}
+
 TEST_F(Borrowed, ItsSettingsAreKeptAndItStaysUsable) {
     command(context.get(), {"SELECT", "3"});
     const int flags = ::fcntl(context->fd, F_GETFL);

@@ -123,13 +123,13 @@ TEST_F(Cluster, AHungNodeHoldsUpOnlyItsOwnLocks) {
     const Client client = client_of(cluster, {.max_connections = 1});
     Redis& hung = master_of("k");
     const std::string other = key_on(elsewhere("k"));
-    const Guard doomed = Mutex{client, "k", {.ttl = 1'500ms, .io_timeout = 1min}}.acquire();
+    const Guard doomed = Mutex{client, "k", {.ttl = 6s, .io_timeout = 1min}}.acquire();
     const Guard healthy = Mutex{client, other, {.ttl = 1'500ms}}.acquire();
     hung.freeze();
     Mutex stuck{client, "{k}2", {.io_timeout = 1min}};
     auto blocked = waiting_for(stuck);
     Mutex free{client, '{' + other + "}2"};
-    EXPECT_TRUE(throughout(3s, [&] { return healthy.valid() && granted(free.try_acquire()); }));
+    EXPECT_TRUE(throughout(6s, [&] { return healthy.valid() && granted(free.try_acquire()); }));
     EXPECT_FALSE(doomed.valid());
     hung.resume();
 }

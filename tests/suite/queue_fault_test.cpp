@@ -189,7 +189,10 @@ TEST_F(QueueFault, NarrowAclsStillLockWaitAndRelease) {
             auto waiter = waiting_for(*next);
             EXPECT_EQ(waiter.wait_for(150ms), std::future_status::timeout);
             EXPECT_EQ(narrow.holder()->token, held.token());
+            const bool hands_over = rules.front() == "~k*";
+            EXPECT_TRUE(!hands_over || eventually([&] { return entries().size() == 1; }));
             EXPECT_EQ(held.release(), Release::released);
+            EXPECT_TRUE(!hands_over || exists()); // Reserved, even if the publish was denied.
             held = waiter.get();
             EXPECT_TRUE(held.valid());
         }
