@@ -76,7 +76,7 @@ void quorum() {
     std::prev(servers.end(), 2)->freeze();
 
     const auto times = interleave(cycles, 31, 50);
-    std::puts("| Lock and unlock | Mean, ms | Of one server's |\n| --- | --- | --- |");
+    std::puts("| Lock and unlock | Milliseconds | Of one server's |\n| --- | --- | --- |");
     for (std::size_t index = 0; index < cycles.size(); ++index) {
         std::printf("| %s | %.2f | %.2f |\n", names.at(index), 1e3 * median(times[index]),
                     ratio(times[index], times[0]));
