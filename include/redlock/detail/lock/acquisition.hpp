@@ -69,6 +69,7 @@ private:
 
     bool wait_for_grant(Claim& claim, const Gate::Place* place) {
         bool rung = true;
+        Fault earlier;
         for (Time due = never;; woke_ = Clock::now()) {
             if (budget_.stop().stop_requested()) {
                 code_ = Errc::cancelled;
@@ -81,6 +82,7 @@ private:
                 counted_ = false;
                 step_ =
                     claim.attempt(will_wait, woke_, std::min(lock_->io_deadline(woke_), limit()));
+                keep_cause(step_.fault, earlier);
                 faults_ = step_.fault ? faults_ + 1 : 0;
                 if (step_.granted || (step_.fault && !lock_->worth_retrying(step_.fault))) {
                     return step_.granted;

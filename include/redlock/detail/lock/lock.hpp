@@ -66,6 +66,9 @@ public:
             result = undone ? std::move(result) : topology().call(request, deadline);
             result.unsure = result.unsure || unsure;
         }
+        if (result.fault.untried) {
+            result.fault.text = topology().describe(terms_->key) + ": " + result.fault.text;
+        }
         return result;
     }
 
@@ -73,8 +76,10 @@ public:
     /// that an earlier try may have taken effect.
     Result persist(Request request, Time deadline) const {
         bool unsure = false;
+        Fault earlier;
         for (int faults = 1;; ++faults) {
             Result result = call(request, deadline);
+            keep_cause(result.fault, earlier);
             unsure = result.unsure = result.unsure || unsure;
             if (!worth_retrying(result.fault) || (unsure && !request.repeatable) ||
                 (result.fault.cause == Cause::split && !request.companion_optional)) {

@@ -31,6 +31,7 @@ struct Fault {
 
     Cause cause = Cause::none;
     std::string text{};
+    bool untried = false; ///< Time ran out before anything was sent.
 
     explicit operator bool() const noexcept { return cause != Cause::none; }
 
@@ -52,6 +53,16 @@ struct Fault {
 };
 
 using Cause = Fault::Cause;
+
+/// For a run of tries: one that started too late to send anything must not hide why the last
+/// failed.
+inline void keep_cause(Fault& latest, Fault& earlier) {
+    if (latest.untried && earlier) {
+        latest = earlier;
+    } else {
+        earlier = latest;
+    }
+}
 
 inline Fault system_fault(int number) {
     return {Cause::broken, std::generic_category().message(number)};

@@ -29,7 +29,7 @@ public:
         Signal signal;
         Gate::Place place{stock.gate, 1, signal};
         if (!place.wait_until(deadline) || Clock::now() >= deadline) {
-            return {.fault = {Cause::unready, "no connection came free in time"}};
+            return {.fault = {Cause::unready, "no connection came free in time", true}};
         }
         std::unique_ptr<Lane> lane = take(stock);
         lane->catch_up();

@@ -23,7 +23,7 @@ public:
         Signal signal;
         Gate::Place turn{state.gate, 1, signal};
         if (!turn.wait_until(deadline) || Clock::now() >= deadline) {
-            return {.fault = {Cause::silence, "no time was left for a request"}};
+            return {.fault = {Cause::silence, "no time was left for a request", true}};
         }
         if (const Fault fault = obstacle(context_)) {
             return {.fault = {fault.cause, address_of(context_) + ": " + fault.text}};
