@@ -44,7 +44,8 @@ TEST_F(Quorum, AWriterThatGivesUpLeavesAnEmptyForeignValueAlone) {
 }
 
 TEST_F(Quorum, EachRoundHasANewToken) {
-    for (const Redis* const node : nodes) {
+    // With a bare majority against it, no round is decided without the monitored server.
+    for (const Redis* const node : {nodes[0], nodes[1], nodes[2]}) {
         (*node)({"SET", "k", "someone"});
     }
     Mutex mutex{client_of(quorum), "k", redlock::FixedBackoff{.interval = 1ms, .max_attempts = 3}};
