@@ -24,12 +24,17 @@ protected:
         return redis({"ZRANGE", key, "0", "-1", "WITHSCORES"});
     }
 
-    /// Makes `user` by the manual's own line, and returns its URL.
-    [[nodiscard]] std::string documented(const std::string& user) const {
+    /// Makes `user` by the manual's own line.
+    static void make_user(const Redis& server, const std::string& user) {
         const std::string page = read_file(REDLOCK_SOURCE "/docs/format.md");
         const std::size_t start = page.find("ACL SETUSER " + user);
         std::istringstream line{page.substr(start, page.find('\n', start) - start)};
-        EXPECT_EQ(redis(Words{std::istream_iterator<std::string>{line}, {}}).text, "OK");
+        EXPECT_EQ(server(Words{std::istream_iterator<std::string>{line}, {}}).text, "OK");
+    }
+
+    /// The same on this test's server. Returns the user's URL.
+    [[nodiscard]] std::string documented(const std::string& user) const {
+        make_user(redis, user);
         return "redis://" + user + ":secret@" + redis.address();
     }
 
@@ -139,6 +144,19 @@ TEST_F(Format, TheManualsSecondUserIsRefusedNothing) {
     EXPECT_TRUE(granted(Mutex{Client::quorum({documented("full")}), "locks:q"}.acquire()));
     EXPECT_TRUE(eventually([&] { return redis.channels() == 0; }));
     EXPECT_EQ(redis({"ACL", "LOG"}).items.size(), 0U) << redis({"ACL", "LOG"})[0][7].text;
+}
+
+TEST_F(Format, TheManualsSentinelUserIsRefusedNothing) {
+    const Deployment group{Shape::sentinel};
+    for (const Redis* const sentinel : group.sentinels()) {
+        make_user(*sentinel, "watcher");
+    }
+    const Client watcher{group.urls()[0],
+                         {.sentinel_user = "watcher", .sentinel_password = "secret"}};
+    EXPECT_TRUE(granted(Mutex{watcher, "k"}.acquire()));
+    for (const Redis* const sentinel : group.sentinels()) {
+        EXPECT_EQ((*sentinel)({"ACL", "LOG"}).items.size(), 0U);
+    }
 }
 
 } // namespace suite
