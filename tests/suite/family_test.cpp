@@ -135,7 +135,8 @@ TEST_P(Permits, NeverMoreAreOutThanTheLimitAndAllThatFitGetIn) {
     EXPECT_TRUE(!queued() || permits.holder()->count == 3);
     EXPECT_TRUE(eventually([&] { return served() == 3; }));
     EXPECT_TRUE(throughout(100ms, [&] { return served() == 3; }));
-    std::erase_if(waiters, ready);
+    // Chosen before any is released, since a release makes another waiter ready.
+    waiters.erase(waiters.begin(), std::partition(waiters.begin(), waiters.end(), ready));
     EXPECT_TRUE(eventually([&] { return served() == 2; }));
 }
 
