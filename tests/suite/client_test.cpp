@@ -123,6 +123,37 @@ TEST_F(ClientTest, KilledConnectionsAreRestoredWhetherIdleHoldingOrWaiting) {
     EXPECT_TRUE(granted(waiter.get()));
 }
 
+TEST_F(ClientTest, ALoginThatTakesLongerThanARequestMayIsStillCompleted) {
+    redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
+    const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    proxy().delay_openings(500ms);
+    proxy().cut();
+    EventLog log;
+    Mutex mutex{client, "k", {.ttl = 9s, .io_timeout = 150ms, .on_event = log.sink()}};
+    const Guard guard = mutex.try_acquire_for(15s);
+    ASSERT_TRUE(guard.valid());
+    // The renewer has a connection of its own to make.
+    EXPECT_TRUE(eventually([&] { return !log.of(Event::Kind::renewed).empty(); }));
+}
+
+TEST_F(ClientTest, ARequestThatTimesOutBehindALoginIsNeverSent) {
+    redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
+    const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    proxy().delay_openings(1h);
+    proxy().cut();
+    const auto attempt = [&](const std::string& key, std::chrono::milliseconds io_timeout) {
+        return granted(Mutex{client, key, {.io_timeout = io_timeout}}.try_acquire());
+    };
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { attempt("k", 1'500ms); }));
+    proxy().delay_openings(1s);
+    proxy().on_request("AUTH", Mishap::none);
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { attempt("k", 200ms); }));
+    ASSERT_TRUE(eventually([&] { return proxy().sprung(); }));
+    proxy().delay_openings(1h); // Only the connection that is under way can succeed.
+    EXPECT_TRUE(attempt("other", 10s));
+    EXPECT_FALSE(exists());
+}
+
 TEST_F(ClientTest, AnAcquireWhoseReplyIsCutOffGetsTheLockItWon) {
     const Client client{proxy().url()};
     Monitor monitor{redis};

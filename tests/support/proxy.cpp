@@ -68,6 +68,10 @@ void Proxy::delay(Direction direction, std::chrono::microseconds delay) {
     });
 }
 
+void Proxy::delay_openings(std::chrono::microseconds delay) {
+    change([&] { opening_delay_ = delay; });
+}
+
 void Proxy::cut() {
     change([this] {
         for (Link& link : links_) {
@@ -191,7 +195,8 @@ void Proxy::read(Link& link, Half& half, const Setting& setting) {
     link.closed = link.closed || half.cut_at_data;
     // A client that has gone takes its connection along, so that silent ones do not pile up.
     if (!half.silent || (half.ended && &half == &link.requests)) {
-        half.queue.push_back({Clock::now() + setting.delay, bytes});
+        const auto slow_start = link.opening.empty() ? opening_delay_ : std::chrono::seconds{0};
+        half.queue.push_back({Clock::now() + slow_start + setting.delay, bytes});
     }
     if (&half == &link.requests) {
         link.opening += link.opening.size() < 4096 ? bytes : "";

@@ -45,6 +45,8 @@ public:
     void set(Direction direction, Flow flow);
     /// Applies to each direction named, so `both` adds twice this to a round trip.
     void delay(Direction direction, std::chrono::microseconds delay);
+    /// Keeps the first bytes of each new connection for this long, as a slow handshake would.
+    void delay_openings(std::chrono::microseconds delay);
     /// Closes every connection.
     void cut();
     /// While true, new connections are closed at once.
@@ -109,6 +111,7 @@ private:
     std::list<Link> links_;
     Setting requests_;
     Setting replies_;
+    std::chrono::microseconds opening_delay_{};
     std::optional<Trap> trap_;
     bool refusing_ = false;
     bool stopping_ = false;

@@ -63,7 +63,7 @@ private:
             for (const support::Proxy& proxy : stage_.proxies) {
                 urls.push_back(proxy.url());
             }
-            client_ = support::client_of(stage_.deployment, {.connect_timeout = 500ms}, urls);
+            client_ = support::client_of(stage_.deployment, {}, urls);
         }
     }
 

@@ -54,6 +54,7 @@ public:
         }
         if (!link.connection) {
             link.connection = dial(*node, link.failed_dials);
+            link.connection->wire().allow(link.patience);
             if (crowded_) {
                 link.connection->wire().share();
             }
@@ -163,6 +164,7 @@ private:
         int track;
         std::shared_ptr<Connection> connection{};
         std::size_t failed_dials = 0;
+        Span patience{};
         Time asked{};
         Time heard{};
         Time caught_up{};
@@ -182,9 +184,13 @@ private:
     }
 
     void retire(Link& link) {
+        const Wire& wire = link.connection->wire();
         link.heard = link.heard_at();
-        link.failed_dials += link.connection->wire().ready() ? 0U : 1U;
-        if (!link.connection->wire().idle()) {
+        link.failed_dials += wire.ready() ? 0U : 1U;
+        // A server works through every handshake, even an abandoned one. Clients that gave each
+        // only as long as the last would keep a slow server from ever catching up.
+        link.patience = 2 * (std::min(wire.ready_at(), Clock::now()) - wire.made_at());
+        if (!wire.idle()) {
             retired_.push_back(link.connection); // Its requests have yet to end.
         }
         link.connection.reset();

@@ -149,7 +149,9 @@ private:
         Wire& wire = line->second.connection->wire();
         wire.send({order.verb, order.channel}, Clock::now() + reply_within,
                   [this, &wire, order](Reply&& reply, const Fault& fault) {
-                      if (!fault) {
+                      if (fault) {
+                          wire.fail(fault);
+                      } else {
                           answered(wire, order, reply);
                       }
                   });

@@ -23,7 +23,7 @@ inline void await(pollfd* descriptors, std::size_t count, Time deadline) noexcep
 
 /// Pipelines commands on one stream and matches replies to them in order. Its owner calls
 /// `flush`, polls for `interest` until `deadline`, and calls `service`. One missed deadline fails
-/// the whole wire, unless it is shared, so a late reply is never read as another command's.
+/// the whole wire, so a late reply is never read as another command's; but see `share` and `allow`.
 class Wire {
 public:
     /// Gets the reply, or the fault that ended the wire. Runs only inside `service`.
@@ -40,8 +40,9 @@ public:
     }
 
     void send(const Command& command, Time deadline, Handler handler) {
-        command.encode(ready() ? output_ : held_back_);
-        pending_.push_back({std::move(handler), deadline});
+        std::string held_back;
+        command.encode(ready() ? output_ : held_back);
+        pending_.push_back({std::move(handler), deadline, std::move(held_back)});
         earliest_ = std::min(earliest_, deadline);
     }
 
@@ -51,6 +52,10 @@ public:
     /// For commands of unrelated callers: one that misses its deadline fails alone. The wire is
     /// then `spent`, and ends once nobody is waiting for a reply.
     void share() noexcept { shared_ = true; }
+
+    /// For this long, a connection that is still being made outlives the commands that time out
+    /// waiting for it, so that later ones can use it.
+    void allow(Span patience) noexcept { allowed_until_ = after(made_at_, patience); }
 
     /// Ends the wire. Its commands hear of it at the next `service`.
     void fail(Fault fault) {
@@ -66,10 +71,7 @@ public:
                 command.handler = nullptr;
             }
         } else {
-            held_back_.clear();
-            while (pending_.size() > greetings_) {
-                pending_.pop_back();
-            }
+            pending_.erase(first_command(), pending_.end());
         }
     }
 
@@ -143,7 +145,12 @@ private:
     struct Pending {
         Handler handler;
         Time deadline;
+        std::string held_back{}; ///< Its bytes, until the wire is ready.
     };
+
+    [[nodiscard]] std::list<Pending>::iterator first_command() noexcept {
+        return std::next(pending_.begin(), static_cast<std::ptrdiff_t>(greetings_));
+    }
 
     bool step(Io&& io) {
         wants_ = io.wants;
@@ -157,7 +164,9 @@ private:
     void open_if_greeted() {
         if (established_ && greetings_ == 0 && !fault_ && !ready()) {
             ready_at_ = Clock::now();
-            output_ += std::exchange(held_back_, {});
+            for (Pending& command : pending_) {
+                output_ += std::exchange(command.held_back, {});
+            }
         }
     }
 
@@ -248,24 +257,30 @@ private:
         const Time now = Clock::now();
         Fault silence{Cause::silence,
                       "no " + (established_ ? "reply" : stream_->awaited()) + " in time"};
-        if (!shared_ || (!ready() && now >= connect_by_)) {
+        if (!ready() && now < std::min(connect_by_, allowed_until_)) {
+            connect_by_ = std::min(connect_by_, allowed_until_);
+        } else if (shared_ && (ready() || now < connect_by_)) {
+            spent_ = true;
+        } else {
             fail(std::move(silence));
             return;
         }
-        spent_ = true;
-        for (Pending& command : pending_) {
-            if (command.deadline <= now) {
-                command.deadline = never;
-                if (const Handler handler = std::exchange(command.handler, nullptr)) {
+        for (auto next = first_command(); next != pending_.end();) {
+            if (const auto command = next++; command->deadline <= now) {
+                command->deadline = never;
+                const Handler handler = std::exchange(command->handler, nullptr);
+                if (!ready()) {
+                    pending_.erase(command); // It has not left, and now never will.
+                }
+                if (handler) {
                     handler({}, silence);
                 }
             }
         }
     }
 
-    [[nodiscard]] bool awaited() const noexcept {
-        const auto commands = std::next(pending_.begin(), static_cast<std::ptrdiff_t>(greetings_));
-        return std::any_of(commands, pending_.end(),
+    [[nodiscard]] bool awaited() noexcept {
+        return std::any_of(first_command(), pending_.end(),
                            [](const Pending& command) { return command.handler != nullptr; });
     }
 
@@ -273,12 +288,12 @@ private:
     std::list<Pending> pending_;
     std::function<bool(const Reply&)> accept_;
     std::string output_;
-    std::string held_back_;
     std::size_t written_ = 0;
     std::size_t greetings_ = 0;
     Fault fault_;
     Time connect_by_;
     Time made_at_ = Clock::now();
+    Time allowed_until_{};
     Time earliest_ = never;
     Time ready_at_ = never;
     Time heard_at_{};
