@@ -136,6 +136,18 @@ TEST_F(ClientTest, ALoginThatTakesLongerThanARequestMayIsStillCompleted) {
     EXPECT_TRUE(eventually([&] { return !log.of(Event::Kind::renewed).empty(); }));
 }
 
+TEST_F(ClientTest, AConnectionIsKeptWhenItsLoginLeftTooLittleTimeForARequest) {
+    redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
+    const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    proxy().delay(Proxy::Direction::replies, 600ms);
+    proxy().cut();
+    Mutex mutex{client, "k", {.io_timeout = 1s}};
+    const auto ask = [&] { (void)mutex.holder(); };
+    EXPECT_TRUE(fails_with(Errc::unreachable, ask));
+    EXPECT_TRUE(eventually([&] { return !fails_with(Errc::unreachable, ask); }));
+    EXPECT_NO_THROW(ask());
+}
+
 TEST_F(ClientTest, ARequestThatTimesOutBehindALoginIsNeverSent) {
     redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
     const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};

@@ -188,8 +188,9 @@ private:
         link.heard = link.heard_at();
         link.failed_dials += wire.ready() ? 0U : 1U;
         // A server works through every handshake, even an abandoned one. Clients that gave each
-        // only as long as the last would keep a slow server from ever catching up.
-        link.patience = 2 * (std::min(wire.ready_at(), Clock::now()) - wire.made_at());
+        // only as long as the last would keep a slow server from ever catching up. The first reply
+        // can take twice as long again as the handshake.
+        link.patience = 4 * (std::min(wire.ready_at(), Clock::now()) - wire.made_at());
         if (!wire.idle()) {
             retired_.push_back(link.connection); // Its requests have yet to end.
         }

@@ -53,8 +53,8 @@ public:
     /// then `spent`, and ends once nobody is waiting for a reply.
     void share() noexcept { shared_ = true; }
 
-    /// For this long, a connection that is still being made outlives the commands that time out
-    /// waiting for it, so that later ones can use it.
+    /// Until it is this old, the wire outlives commands that miss their deadlines, so that later
+    /// ones can use a connection that was slow to make.
     void allow(Span patience) noexcept { allowed_until_ = after(made_at_, patience); }
 
     /// Ends the wire. Its commands hear of it at the next `service`.
@@ -257,7 +257,7 @@ private:
         const Time now = Clock::now();
         Fault silence{Cause::silence,
                       "no " + (established_ ? "reply" : stream_->awaited()) + " in time"};
-        if (!ready() && now < std::min(connect_by_, allowed_until_)) {
+        if (now < std::min(connect_by_, allowed_until_)) {
             connect_by_ = std::min(connect_by_, allowed_until_);
         } else if (shared_ && (ready() || now < connect_by_)) {
             spent_ = true;
