@@ -43,7 +43,8 @@ protected:
     }
 
     void run(const std::string& program) const {
-        EXPECT_TRUE((Program{{program, std::to_string(redis.port())}}.ends(0, {"excluded"})));
+        EXPECT_TRUE(
+            (Program{{program, std::to_string(redis.port())}}.ends(0, {"absent", "excluded"})));
     }
 
     Redis redis;
@@ -82,11 +83,11 @@ TEST_F(Package, AddSubdirectoryWorksAndAGuardCannotBeTestedAsATemporary) {
         2, {"deleted"})));
 }
 
-TEST_F(Package, PkgConfigWorksFromAMovedInstall) {
+TEST_F(Package, PkgConfigWorksFromAMovedInstallWithCheckedContainers) {
     install();
     ASSERT_TRUE((Program{
         {"env", "PKG_CONFIG_PATH=" + prefix + "/share/pkgconfig", "sh", "-ec",
-         R"(cd "$1"; "$0" main.cpp other.cpp $(pkg-config --cflags --libs redlock))",
+         R"(cd "$1"; "$0" -D_GLIBCXX_DEBUG *.cpp $(pkg-config --cflags --libs redlock))",
          REDLOCK_COMPILER,
          app}}.ends(0)));
     run(app + "/a.out");

@@ -148,6 +148,23 @@ TEST_F(ClientTest, AConnectionIsKeptWhenItsLoginLeftTooLittleTimeForARequest) {
     EXPECT_NO_THROW(ask());
 }
 
+TEST_F(ClientTest, ANewConnectionThatStaysSilentIsNotKeptForLong) {
+    redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
+    const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    proxy().delay_openings(1h);
+    proxy().cut();
+    const auto ask = [&](std::chrono::milliseconds io_timeout) {
+        (void)Mutex{client, "k", {.io_timeout = io_timeout}}.holder();
+    };
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { ask(300ms); }));
+    proxy().delay_openings(0s);
+    proxy().on_request("EVAL", Mishap::go_silent);
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { ask(500ms); }));
+    ASSERT_TRUE(proxy().sprung());
+    std::this_thread::sleep_for(2s);
+    EXPECT_NO_THROW(ask(2s));
+}
+
 TEST_F(ClientTest, ARequestThatTimesOutBehindALoginIsNeverSent) {
     redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
     const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
@@ -156,13 +173,16 @@ TEST_F(ClientTest, ARequestThatTimesOutBehindALoginIsNeverSent) {
     const auto attempt = [&](const std::string& key, std::chrono::milliseconds io_timeout) {
         return granted(Mutex{client, key, {.io_timeout = io_timeout}}.try_acquire());
     };
-    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { attempt("k", 1'500ms); }));
-    proxy().delay_openings(1s);
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { attempt("k", 500ms); }));
+    proxy().delay_openings(3s); // Longer than a connection is kept when nobody waits for it.
     proxy().on_request("AUTH", Mishap::none);
     EXPECT_TRUE(fails_with(Errc::unreachable, [&] { attempt("k", 200ms); }));
     ASSERT_TRUE(eventually([&] { return proxy().sprung(); }));
     proxy().delay_openings(1h); // Only the connection that is under way can succeed.
-    EXPECT_TRUE(attempt("other", 10s));
+    Mutex other{client, "other", {.io_timeout = 10s}};
+    const Guard guard = other.try_acquire();
+    proxy().delay_openings(0s);
+    EXPECT_TRUE(guard.valid());
     EXPECT_FALSE(exists());
 }
 

@@ -190,7 +190,7 @@ private:
         // A server works through every handshake, even an abandoned one. Clients that gave each
         // only as long as the last would keep a slow server from ever catching up. The first reply
         // can take twice as long again as the handshake.
-        link.patience = 4 * (std::min(wire.ready_at(), Clock::now()) - wire.made_at());
+        link.patience = 4 * wire.time_connecting();
         if (!wire.idle()) {
             retired_.push_back(link.connection); // Its requests have yet to end.
         }

@@ -54,13 +54,17 @@ public:
     void share() noexcept { shared_ = true; }
 
     /// Until it is this old, the wire outlives commands that miss their deadlines, so that later
-    /// ones can use a connection that was slow to make.
-    void allow(Span patience) noexcept { allowed_until_ = after(made_at_, patience); }
+    /// ones can use a connection that was slow to make. If it has been silent since, it is then
+    /// `spent`.
+    void allow(Span patience) noexcept {
+        allowed_until_ = std::min(after(made_at_, patience), connect_by_);
+    }
 
     /// Ends the wire. Its commands hear of it at the next `service`.
     void fail(Fault fault) {
         if (!fault_) {
             fault_ = std::move(fault);
+            failed_at_ = Clock::now();
         }
     }
 
@@ -85,12 +89,18 @@ public:
     [[nodiscard]] Time ready_at() const noexcept { return ready_at_; }
     [[nodiscard]] Time heard_at() const noexcept { return heard_at_; }
 
+    [[nodiscard]] Span time_connecting() const noexcept {
+        return std::min({ready_at_, failed_at_, Clock::now()}) - made_at_;
+    }
+
     [[nodiscard]] pollfd interest() const noexcept {
         return {stream_->descriptor(), static_cast<short>(POLLIN | wants_), 0};
     }
 
     [[nodiscard]] Time deadline() const noexcept {
-        return fault_ ? Time{} : ready() ? earliest_ : std::min(earliest_, connect_by_);
+        return fault_ ? Time{}
+                      : std::min({earliest_, ready() ? never : connect_by_,
+                                  reprieved_ ? allowed_until_ : never});
     }
 
     void flush() {
@@ -129,6 +139,7 @@ public:
             fail({Cause::silence, "no reply in time"});
         }
         if (fault_) {
+            greetings_ = 0;
             // Handlers may add a last command, which a silent server will find behind their own.
             for (const Pending& command : std::exchange(pending_, {})) {
                 if (command.handler) {
@@ -164,6 +175,7 @@ private:
     void open_if_greeted() {
         if (established_ && greetings_ == 0 && !fault_ && !ready()) {
             ready_at_ = Clock::now();
+            reprieved_ = false;
             for (Pending& command : pending_) {
                 output_ += std::exchange(command.held_back, {});
             }
@@ -196,6 +208,7 @@ private:
                 fail(std::move(io.fault));
             } else if (io.bytes > 0) {
                 heard_at_ = Clock::now();
+                reprieved_ = false;
                 ::redisReaderFeed(&stream_->parser(), buffer.data(), io.bytes);
                 parse();
             }
@@ -257,9 +270,10 @@ private:
         const Time now = Clock::now();
         Fault silence{Cause::silence,
                       "no " + (established_ ? "reply" : stream_->awaited()) + " in time"};
-        if (now < std::min(connect_by_, allowed_until_)) {
-            connect_by_ = std::min(connect_by_, allowed_until_);
-        } else if (shared_ && (ready() || now < connect_by_)) {
+        if (now < allowed_until_) {
+            reprieved_ = true;
+        } else if ((shared_ || reprieved_) && (ready() || now < connect_by_)) {
+            reprieved_ = false;
             spent_ = true;
         } else {
             fail(std::move(silence));
@@ -296,10 +310,12 @@ private:
     Time allowed_until_{};
     Time earliest_ = never;
     Time ready_at_ = never;
+    Time failed_at_ = never;
     Time heard_at_{};
     short wants_ = 0;
     bool established_ = false;
     bool shared_ = false;
+    bool reprieved_ = false; ///< It has outlived a missed deadline, and been silent since.
     bool spent_ = false;
 };
 
