@@ -4,6 +4,7 @@
 #include "torture/worker.hpp"
 
 #include <algorithm>
+#include <iostream>
 
 namespace torture {
 
@@ -50,10 +51,21 @@ void Schedule::calm() {
 
 long Schedule::dismiss() {
     stage_.board->order = Board::Order::leave;
-    for (std::optional<Process>& worker : workers_) {
-        crashes_ += eventually([&] { return !worker->running(); }) && worker->wait() == 0 ? 0 : 1;
+    for (std::size_t worker = 0; worker < workers_.size(); ++worker) {
+        Process& process = *workers_[worker];
+        if (!eventually([&] { return !process.running(); }) || process.wait() != 0) {
+            count_crash(worker);
+        }
     }
     return crashes_;
+}
+
+void Schedule::count_crash(std::size_t worker) {
+    ++crashes_;
+    Process& process = *workers_[worker];
+    std::cerr << "worker " << worker
+              << (process.running() ? " hung" : " ended with " + std::to_string(process.wait()))
+              << '\n';
 }
 
 Redis& Schedule::any_master() {
@@ -78,6 +90,7 @@ std::size_t Schedule::any_worker() {
 }
 
 void Schedule::spawn(std::size_t worker) {
+    stage_.board->last_seen.at(worker) = now();
     workers_[worker].emplace([this, worker, life = ++lives_, seed = random_()] {
         return work(stage_, static_cast<int>(worker), life, seed);
     });
@@ -122,7 +135,10 @@ void Schedule::freeze_worker() {
 
 void Schedule::kill_worker() {
     const std::size_t worker = any_worker();
-    crashes_ += workers_[worker]->running() ? 0 : 1;
+    // A call that never ends is never recorded, so the checker would not see it.
+    if (!workers_[worker]->running() || now() - stage_.board->last_seen.at(worker) > nanos(15s)) {
+        count_crash(worker);
+    }
     spawn(worker);
 }
 

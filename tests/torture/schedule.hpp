@@ -40,6 +40,7 @@ private:
     std::string any_key() { return keys.at(draw(keys.size())); }
     std::size_t any_worker();
     void spawn(std::size_t worker);
+    void count_crash(std::size_t worker);
     void after(std::size_t milliseconds, std::function<void()> remedy);
     void remedy_until(Moment end);
     void lose_data(const std::function<void()>& how);

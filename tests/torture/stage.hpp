@@ -45,6 +45,7 @@ struct Board {
     std::atomic<int> marked{
         -1}; ///< This worker is to clear the mark, and linger, inside its next hold.
     std::array<std::atomic<Moment>, 16> last_served{}; ///< When each asked for its latest hold.
+    std::array<std::atomic<Moment>, 16> last_seen{};   ///< When each began its latest turn.
 };
 
 /// Everything that one scenario runs on.

@@ -31,6 +31,7 @@ public:
 
     void run() {
         for (Board::Order order{}; (order = stage_.board->order) != Board::Order::leave;) {
+            stage_.board->last_seen.at(static_cast<std::size_t>(number_)) = now();
             try {
                 if (order == Board::Order::work) {
                     connect();
