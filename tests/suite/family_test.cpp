@@ -62,7 +62,8 @@ TEST_P(Family, EachReaderExpiresAlone) {
     Guard lasting = reader(1h);
     const std::string brief = reader(400ms).detach(); // As if it had been killed.
     EXPECT_TRUE(eventually([&] { return mutex.holder()->count == 1; }));
-    EXPECT_FALSE(granted(mutex.adopt_shared(brief)) || mutex.try_lock());
+    EXPECT_FALSE(granted(mutex.adopt_shared(brief)));
+    EXPECT_FALSE(mutex.try_lock());
 
     (void)reader(400ms).detach();
     EXPECT_EQ(lasting.release(), Release::released);

@@ -35,6 +35,21 @@ TEST_F(Quorum, AHoldIsOnEveryServerAndAMajorityDecides) {
     EXPECT_EQ(mutex.holder()->token, "someone");
 }
 
+TEST_F(Quorum, ReadersAreCountedAsMostServersCountThem) {
+    redlock::SharedMutex mutex{client_of(quorum), "k", {.ttl = 1h, .io_timeout = 1min}};
+    const Guard lasting = mutex.acquire_shared();
+    for (const Redis* const node : nodes) {
+        ASSERT_TRUE(eventually([&] { return (*node)({"ZCARD", "k"}).number == 2; }));
+        // Another reader, which ends sooner.
+        const std::string end = (*node)({"ZSCORE", "k", lasting.token()}).text;
+        (*node)({"ZADD", "k", std::to_string(std::stoll(end) - 1'000), "reader"});
+    }
+    for (std::size_t gone = 1; gone <= nodes.size(); ++gone) {
+        (*nodes[gone - 1])({"ZREM", "k", "reader"});
+        EXPECT_EQ(mutex.holder()->count, gone < 3 ? 2U : 1U) << gone;
+    }
+}
+
 TEST_F(Quorum, AWriterThatGivesUpLeavesAnEmptyForeignValueAlone) {
     for (const Redis* const node : nodes) {
         (*node)({"SET", "k", ""});

@@ -37,14 +37,14 @@ inline Request inspect_request(const Terms& terms) {
 }
 
 /// Among the replies of one server or a quorum: nobody if a majority is free, and otherwise the
-/// holder that most servers name.
+/// holder, and number of holders, that most servers name.
 inline std::optional<Holder> holder_in(const std::vector<Reply>& replies, std::size_t majority) {
     const Reply* best = nullptr;
     std::ptrdiff_t most = 0;
     std::size_t free = 0;
     for (const Reply& reply : replies) {
         const auto copies = std::count_if(replies.begin(), replies.end(), [&](const Reply& other) {
-            return other[0].number > 0 && other[2].text == reply[2].text;
+            return other[0].number == reply[0].number && other[2].text == reply[2].text;
         });
         if (reply[0].number == 0) {
             ++free;
