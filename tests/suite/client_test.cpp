@@ -8,7 +8,14 @@
 
 namespace suite {
 
-class ClientTest : public OneServer {};
+class ClientTest : public OneServer {
+protected:
+    /// Each of its connections begins with a login, which the proxy can hold up.
+    Client client_that_logs_in() {
+        redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
+        return Client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    }
+};
 
 TEST_F(ClientTest, EveryFormOfUrlReachesItsDatabaseAsItsUser) {
     const Redis server{
@@ -124,8 +131,7 @@ TEST_F(ClientTest, KilledConnectionsAreRestoredWhetherIdleHoldingOrWaiting) {
 }
 
 TEST_F(ClientTest, ALoginThatTakesLongerThanARequestMayIsStillCompleted) {
-    redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
-    const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    const Client client = client_that_logs_in();
     proxy().delay_openings(500ms);
     proxy().cut();
     EventLog log;
@@ -137,8 +143,7 @@ TEST_F(ClientTest, ALoginThatTakesLongerThanARequestMayIsStillCompleted) {
 }
 
 TEST_F(ClientTest, AConnectionIsKeptWhenItsLoginLeftTooLittleTimeForARequest) {
-    redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
-    const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    const Client client = client_that_logs_in();
     proxy().delay(Proxy::Direction::replies, 600ms);
     proxy().cut();
     Mutex mutex{client, "k", {.io_timeout = 1s}};
@@ -149,8 +154,7 @@ TEST_F(ClientTest, AConnectionIsKeptWhenItsLoginLeftTooLittleTimeForARequest) {
 }
 
 TEST_F(ClientTest, ANewConnectionThatStaysSilentIsNotKeptForLong) {
-    redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
-    const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    const Client client = client_that_logs_in();
     proxy().delay_openings(1h);
     proxy().cut();
     const auto ask = [&](std::chrono::milliseconds io_timeout) {
@@ -166,8 +170,7 @@ TEST_F(ClientTest, ANewConnectionThatStaysSilentIsNotKeptForLong) {
 }
 
 TEST_F(ClientTest, ARequestThatTimesOutBehindALoginIsNeverSent) {
-    redis({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all"});
-    const Client client{"redis://app:pw@" + proxy().address(), {.connect_timeout = 10s}};
+    const Client client = client_that_logs_in();
     proxy().delay_openings(1h);
     proxy().cut();
     const auto attempt = [&](const std::string& key, std::chrono::milliseconds io_timeout) {
