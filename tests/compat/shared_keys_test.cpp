@@ -1,0 +1,247 @@
+#include "compat/peer_process.hpp"
+#include "support/wait.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <list>
+#include <string>
+
+namespace compat {
+
+using namespace support;
+
+/// Processes of both releases on the key "k". Each test runs twice, with the roles exchanged:
+/// the parameter is the release of `one`, and `other` is of the other release.
+class SharedKeys : public testing::TestWithParam<std::string> {
+protected:
+    /// Starts `count` more peers whose releases alternate, beginning with that of `other`.
+    [[nodiscard]] std::list<PeerProcess> alternating(std::size_t count,
+                                                     const std::string& waiting = "queue") const {
+        std::list<PeerProcess> peers;
+        while (peers.size() < count) {
+            peers.emplace_back(peers.size() % 2 == 0 ? other_release : one_release, redis, waiting);
+        }
+        return peers;
+    }
+
+    /// Whether the queue comes to have `count` entries that contain `text`. By default those are
+    /// the waiters that listen on a channel.
+    [[nodiscard]] bool queued(long count, const std::string& text = ":wake:") const {
+        return eventually([&] {
+            long found = 0;
+            for (const Reply& queue : redis({"KEYS", "k:redlock:queue:*"}).items) {
+                for (const Reply& entry : redis({"ZRANGEBYSCORE", queue.text, "0", "+inf"}).items) {
+                    found += entry.text.find(text) != std::string::npos ? 1 : 0;
+                }
+            }
+            return found == count;
+        });
+    }
+
+    Redis redis;
+    const std::string one_release = GetParam();
+    const std::string other_release = one_release == "old" ? "new" : "old";
+    PeerProcess one{one_release, redis};
+    PeerProcess other{other_release, redis};
+};
+
+INSTANTIATE_TEST_SUITE_P(Releases, SharedKeys, testing::Values("old", "new"),
+                         [](const auto& test) { return test.param + "_first"; });
+
+TEST_P(SharedKeys, AHoldOfAnyKindExcludesEveryKindThatCannotShareWithIt) {
+    const Words kinds{"mutex", "writer", "reader", "permit"};
+    for (const std::string& held : kinds) {
+        for (const std::string& wanted : kinds) {
+            SCOPED_TRACE(testing::Message{} << held << ", then " << wanted);
+            const bool shares = held == wanted && (held == "reader" || held == "permit");
+            ASSERT_EQ(one.ask("try " + held), "held");
+            ASSERT_EQ(other.ask("try " + wanted), shares ? "held" : "busy");
+            ASSERT_EQ(one.ask("release"), "released");
+            if (!shares) {
+                ASSERT_EQ(other.ask("try " + wanted), "held");
+            }
+            ASSERT_EQ(other.ask("release"), "released");
+        }
+    }
+}
+
+TEST_P(SharedKeys, AContendedCounterLosesNoUpdate) {
+    for (const std::string waiting : {"queue", "poll"}) {
+        SCOPED_TRACE(waiting);
+        redis({"DEL", "counter"});
+        auto peers = alternating(4, waiting);
+        // Each peer answers once first, so that all are running when the counting starts.
+        for (PeerProcess& peer : peers) {
+            ASSERT_EQ(peer.ask("holder"), "nobody");
+        }
+        for (PeerProcess& peer : peers) {
+            peer.send("count 100");
+        }
+        for (PeerProcess& peer : peers) {
+            ASSERT_EQ(peer.answer(), "counted");
+        }
+        EXPECT_EQ(redis({"GET", "counter"}).text, "400");
+    }
+}
+
+TEST_P(SharedKeys, WaitersOfBothReleasesAreServedInOrderOfArrival) {
+    ASSERT_EQ(one.ask("try mutex"), "held");
+    auto waiters = alternating(6);
+    long waiting = 0;
+    for (PeerProcess& waiter : waiters) {
+        waiter.send("acquire mutex");
+        ASSERT_TRUE(queued(++waiting));
+    }
+    const std::string expected = one.ask("token") + " 6";
+    EXPECT_EQ(one.ask("holder"), expected);
+    EXPECT_EQ(other.ask("holder"), expected);
+
+    // A waiter that was served out of turn would keep the lock, so the next in turn would not
+    // answer.
+    ASSERT_EQ(one.ask("release"), "released");
+    for (PeerProcess& waiter : waiters) {
+        ASSERT_EQ(waiter.answer(), "held") << "with " << waiting << " still to be served";
+        ASSERT_TRUE(queued(--waiting));
+        ASSERT_EQ(waiter.ask("release"), "released");
+    }
+    EXPECT_EQ(one.ask("holder"), "nobody");
+}
+
+TEST_P(SharedKeys, AReleaseWakesTheWaiterAndReservesTheKeyInAFormThatItAccepts) {
+    ASSERT_EQ(one.ask("try mutex"), "held");
+    other.send("acquire mutex");
+    ASSERT_TRUE(queued(1));
+
+    // A waiter that did not recognise its reservation would still get in once that had expired.
+    // So the reservation is made permanent while the waiter is frozen.
+    other.process().freeze();
+    ASSERT_EQ(one.ask("release"), "released");
+    ASSERT_EQ(redis({"PERSIST", "k"}).number, 1);
+    const std::string reservation = redis({"GET", "k"}).text;
+    EXPECT_NE(redis({"INFO", "commandstats"}).text.find("publish:calls=1,"), std::string::npos);
+
+    other.process().resume();
+    ASSERT_EQ(other.answer(), "held");
+    EXPECT_EQ(reservation, "next " + other.ask("token"));
+}
+
+TEST_P(SharedKeys, FencesRiseEvenWhenTheLastOneIsAheadOfTheClock) {
+    ASSERT_EQ(one.ask("try mutex"), "held");
+    const auto first = std::stoull(one.ask("fence"));
+    ASSERT_EQ(one.ask("release"), "released");
+
+    // The clock alone would make fences rise. With the stored fence an hour ahead, they rise only
+    // if each release reads what the other wrote.
+    const Reply keys = redis({"KEYS", "k:redlock:fence:*"});
+    ASSERT_EQ(keys.items.size(), 1U);
+    ASSERT_EQ(redis({"GET", keys.items[0].text}).text, std::to_string(first));
+    auto last = first + 3'600'000'000;
+    redis({"SET", keys.items[0].text, std::to_string(last)});
+
+    for (PeerProcess* peer : {&other, &one, &other, &one}) {
+        ASSERT_EQ(peer->ask("try mutex"), "held");
+        EXPECT_EQ(peer->ask("fence"), std::to_string(++last));
+        ASSERT_EQ(peer->ask("release"), "released");
+    }
+}
+
+TEST_P(SharedKeys, AWriterWaitsForTheReadersOfBothReleases) {
+    PeerProcess writer{other_release, redis};
+    ASSERT_EQ(one.ask("try reader"), "held");
+    ASSERT_EQ(other.ask("try reader"), "held");
+    writer.send("acquire writer");
+    ASSERT_TRUE(queued(1));
+
+    ASSERT_EQ(other.ask("release"), "released");
+    EXPECT_TRUE(queued(1));
+    EXPECT_FALSE(writer.has_answered());
+    ASSERT_EQ(one.ask("release"), "released");
+    EXPECT_EQ(writer.answer(), "held");
+}
+
+TEST_P(SharedKeys, AWaitingWriterHoldsBackLaterReadersUntilItHasWritten) {
+    ASSERT_EQ(one.ask("try reader"), "held");
+    other.send("acquire writer");
+    ASSERT_TRUE(queued(1));
+    auto readers = alternating(2);
+    for (PeerProcess& reader : readers) {
+        ASSERT_EQ(reader.ask("try reader"), "busy");
+        reader.send("acquire reader");
+    }
+    ASSERT_TRUE(queued(3));
+
+    ASSERT_EQ(one.ask("release"), "released");
+    ASSERT_EQ(other.answer(), "held");
+    EXPECT_TRUE(queued(2));
+    ASSERT_EQ(other.ask("release"), "released");
+    for (PeerProcess& reader : readers) {
+        EXPECT_EQ(reader.answer(), "held");
+    }
+}
+
+TEST_P(SharedKeys, AWriterThatPollsHoldsBackLaterReadersToo) {
+    PeerProcess writer{other_release, redis, "poll"};
+    PeerProcess reader{one_release, redis};
+    ASSERT_EQ(one.ask("try reader"), "held");
+    writer.send("acquire writer");
+    ASSERT_TRUE(queued(1, " b "));
+    EXPECT_EQ(reader.ask("try reader"), "busy");
+
+    ASSERT_EQ(one.ask("release"), "released");
+    ASSERT_EQ(writer.answer(), "held");
+    ASSERT_EQ(writer.ask("release"), "released");
+    EXPECT_EQ(reader.ask("try reader"), "held");
+}
+
+TEST_P(SharedKeys, PermitsOfBothReleasesCountTowardsOneLimit) {
+    ASSERT_EQ(one.ask("try permit"), "held");
+    ASSERT_EQ(other.ask("try permit"), "held");
+    auto waiters = alternating(2);
+    long waiting = 0;
+    for (PeerProcess& waiter : waiters) {
+        ASSERT_EQ(waiter.ask("try permit"), "busy");
+        waiter.send("acquire permit");
+        ASSERT_TRUE(queued(++waiting));
+    }
+
+    ASSERT_EQ(one.ask("release"), "released");
+    ASSERT_EQ(waiters.front().answer(), "held");
+    EXPECT_TRUE(queued(1));
+    EXPECT_FALSE(waiters.back().has_answered());
+    ASSERT_EQ(other.ask("release"), "released");
+    EXPECT_EQ(waiters.back().answer(), "held");
+}
+
+TEST_P(SharedKeys, ContendedPermitsReachTheLimitAndNeverExceedIt) {
+    ASSERT_EQ(one.ask("try mutex"), "held");
+    auto peers = alternating(6);
+    for (PeerProcess& peer : peers) {
+        peer.send("crowd 100");
+    }
+    ASSERT_TRUE(queued(6));
+    ASSERT_EQ(one.ask("release"), "released");
+
+    int most = 0;
+    for (PeerProcess& peer : peers) {
+        const std::string seen = peer.answer();
+        ASSERT_TRUE(seen == "1" || seen == "2") << seen;
+        most = std::max(most, std::stoi(seen));
+    }
+    EXPECT_EQ(most, 2);
+}
+
+TEST_P(SharedKeys, ADetachedHoldOfAnyKindIsAdoptedOnceByTheOtherRelease) {
+    for (const std::string kind : {"mutex", "writer", "reader", "permit"}) {
+        SCOPED_TRACE(kind);
+        ASSERT_EQ(one.ask("try " + kind), "held");
+        const std::string adopt = "adopt " + kind + " " + one.ask("detach");
+        ASSERT_EQ(other.ask(adopt), "held");
+        EXPECT_EQ(one.ask(adopt), "busy");
+        EXPECT_EQ(one.ask("try mutex"), "busy");
+        ASSERT_EQ(other.ask("release"), "released");
+        EXPECT_EQ(one.ask("holder"), "nobody");
+    }
+}
+
+} // namespace compat
