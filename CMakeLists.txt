@@ -18,6 +18,8 @@ target_include_directories(redlock INTERFACE
 target_compile_features(redlock INTERFACE cxx_std_20)
 target_link_libraries(redlock INTERFACE redlock::detail::hiredis Threads::Threads)
 
+include(cmake/redlockCompiled.cmake)
+
 find_package(OpenSSL QUIET)
 if(OpenSSL_FOUND)
   add_library(redlock_tls INTERFACE)
@@ -29,6 +31,9 @@ include(cmake/install.cmake)
 
 if(REDLOCK_BUILD_EXAMPLES OR REDLOCK_BUILD_TESTS)
   include(cmake/warnings.cmake)
+  target_link_libraries(redlock_compiled PRIVATE redlock_warnings)
+  # The form of the library that the project's own programs use.
+  set(REDLOCK_OWN_TARGET redlock::compiled CACHE STRING "redlock::compiled or redlock::redlock")
 endif()
 if(REDLOCK_BUILD_EXAMPLES)
   add_subdirectory(examples)

@@ -10,10 +10,13 @@ install(EXPORT redlockTargets NAMESPACE redlock:: DESTINATION ${package_director
 write_basic_package_version_file(redlockConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/redlockConfig.cmake cmake/redlockDependencies.cmake
+  cmake/redlockCompiled.cmake cmake/redlock.cpp
   ${PROJECT_BINARY_DIR}/redlockConfigVersion.cmake DESTINATION ${package_directory})
 
 file(RELATIVE_PATH include_from_pkgconfig
   ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/redlock.pc.in redlock.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/redlock.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+foreach(name IN ITEMS redlock redlock-compiled)
+  configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+endforeach()
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/redlock)

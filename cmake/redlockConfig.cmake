@@ -5,6 +5,7 @@ if(redlock_missing)
   return()
 endif()
 include("${CMAKE_CURRENT_LIST_DIR}/redlockTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/redlockCompiled.cmake")
 
 # TLS depends on what this machine has, not on what the installing one had.
 find_package(OpenSSL QUIET)

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <redlock/backoff.hpp>
-#include <redlock/detail/lock/several.hpp>
+#include <redlock/detail/protocol/budget.hpp>
+#include <redlock/detail/runtime/server.hpp>
 #include <redlock/guard.hpp>
 #include <redlock/options.hpp>
 
@@ -12,6 +16,12 @@
 
 namespace redlock {
 
+namespace detail {
+REDLOCK_DECL std::vector<Guard> acquire_keys(const Server& server, std::vector<std::string> keys,
+                                             const Options& options, RetryBudget budget,
+                                             std::stop_token stop);
+} // namespace detail
+
 /// Takes a `Mutex` on each distinct key, in sorted order, so that callers with overlapping keys do
 /// not deadlock. The policy bounds the whole call. The guards come in that order and are all valid
 /// on return; if it throws, as `Mutex::acquire` does, none is held. The keys may lie in any slots.
@@ -19,8 +29,8 @@ template <RetryPolicy Retry = ExponentialBackoff>
 [[nodiscard]] std::vector<Guard>
 acquire_all(const detail::Server& server, std::vector<std::string> keys,
             const Options& options = {}, const Retry& retry = {}, std::stop_token stop = {}) {
-    detail::PolicyBudget<Retry> budget{retry, std::move(stop)};
-    return detail::Several{server, std::move(keys), options}.acquire(budget);
+    return detail::acquire_keys(server, std::move(keys), options, detail::RetryBudget{retry},
+                                std::move(stop));
 }
 
 /// The same, with default options.
@@ -32,3 +42,8 @@ template <RetryPolicy Retry>
 }
 
 } // namespace redlock
+
+#ifndef REDLOCK_SEPARATE_COMPILATION
+#include <redlock/detail/runtime/acquire_all.ipp>
+#endif
+#endif

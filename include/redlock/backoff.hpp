@@ -1,7 +1,10 @@
 #pragma once
 
-#include <redlock/detail/base/clock.hpp>
-#include <redlock/detail/base/jitter.hpp>
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
+#include <redlock/detail/os/clock.hpp>
+#include <redlock/detail/protocol/jitter.hpp>
 #include <redlock/forever.hpp>
 
 #include <chrono>
@@ -32,7 +35,7 @@ struct ExponentialBackoff {
     int max_attempts = std::numeric_limits<int>::max();
 
     [[nodiscard]] std::chrono::milliseconds delay(int attempt) const noexcept {
-        return detail::jittered(detail::doubled(initial, attempt, max_delay));
+        return detail::jittered(detail::doubled(initial, attempt, max_delay), detail::Clock::now());
     }
 
     [[nodiscard]] bool gives_up(int attempt, std::chrono::milliseconds waited) const noexcept {
@@ -56,3 +59,4 @@ struct FixedBackoff {
 };
 
 } // namespace redlock
+#endif

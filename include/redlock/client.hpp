@@ -1,7 +1,10 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <redlock/client_options.hpp>
-#include <redlock/detail/lock/service.hpp>
+#include <redlock/detail/runtime/server.hpp>
 #include <redlock/error.hpp>
 
 #include <memory>
@@ -13,8 +16,9 @@
 namespace redlock {
 
 /// Connections to one deployment, for any number of locks and threads. Locks on a Client are
-/// renewed in the background, told of their loss, and served in order. They ride out passing faults
-/// (a reconnect, a failover) within the caller's time; a refused password or ACL throws at once.
+/// renewed in the background, told of their loss, and served in order. They ride out transient
+/// faults (a reconnect, a failover) within the caller's time; a refused password or ACL throws at
+/// once.
 ///
 /// It is a cheap handle: copies share everything, and locks and guards keep it alive. After `fork`
 /// the child's copy makes connections and threads of its own.
@@ -27,15 +31,12 @@ public:
     ///     unix://[[user]:password@]/path[?db=N]
     ///
     /// `rediss://` and `rediss+sentinel://` insist on TLS: see `ClientOptions::tls`.
-    explicit Client(std::string_view url, const ClientOptions& options = {})
-        : Client{detail::plan_for(url, options)} {}
+    REDLOCK_DECL explicit Client(std::string_view url, const ClientOptions& options = {});
 
     /// Redlock: a lock is held while a majority of these independent servers says so. Waiters poll.
     /// Throws `Error` unless a majority answers, and `std::invalid_argument` if two are the same.
-    [[nodiscard]] static Client quorum(const std::vector<std::string>& urls,
-                                       const ClientOptions& options = {}) {
-        return Client{detail::plan_for_quorum(urls, options)};
-    }
+    [[nodiscard]] REDLOCK_DECL static Client quorum(const std::vector<std::string>& urls,
+                                                    const ClientOptions& options = {});
 
     // Moving copies, so that no Client is ever empty.
     Client(const Client&) = default;
@@ -44,14 +45,19 @@ public:
 
     /// Lets a Client stand where a lock's constructor takes a server.
     operator detail::Server() const noexcept { // NOLINT(google-explicit-constructor)
-        return {service_, service_.get()};
+        return server_;
     }
 
 private:
-    explicit Client(detail::Plan plan)
-        : service_{std::make_shared<detail::Service>(std::move(plan))} {}
+    explicit Client(std::in_place_t /*tag*/, std::shared_ptr<detail::Backend> core) noexcept
+        : server_{std::move(core)} {}
 
-    std::shared_ptr<detail::Service> service_;
+    detail::Server server_;
 };
 
 } // namespace redlock
+
+#ifndef REDLOCK_SEPARATE_COMPILATION
+#include <redlock/detail/runtime/client.ipp>
+#endif
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <chrono>
 #include <memory>
 #include <string>
@@ -30,3 +33,4 @@ struct ClientOptions {
 };
 
 } // namespace redlock
+#endif

@@ -1,6 +1,9 @@
 #pragma once
 
-#include <redlock/detail/base/once.hpp>
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
+#include <redlock/detail/once.hpp>
 
 #include <string>
 #include <system_error>
@@ -47,8 +50,7 @@ public:
 /// The category of `Errc`. It is exported, so that codes compare equal across shared libraries.
 [[nodiscard]] __attribute__((visibility("default"))) inline const std::error_category&
 error_category() noexcept {
-    static constinit detail::Once<detail::ErrorCategory> category;
-    return category.get();
+    return detail::immortal<detail::ErrorCategory>();
 }
 
 /// Lets an `Errc` convert to, and compare with, a `std::error_code`.
@@ -66,3 +68,4 @@ public:
 } // namespace redlock
 
 template <> struct std::is_error_code_enum<redlock::Errc> : std::true_type {};
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <chrono>
 
 namespace redlock {
@@ -8,3 +11,4 @@ namespace redlock {
 inline constexpr std::chrono::milliseconds forever = std::chrono::milliseconds::max();
 
 } // namespace redlock
+#endif

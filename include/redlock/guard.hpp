@@ -1,11 +1,12 @@
 #pragma once
 
-#include <redlock/detail/base/once.hpp>
-#include <redlock/detail/lock/lease.hpp>
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
+#include <redlock/detail/os/clock.hpp>
 #include <redlock/error.hpp>
 #include <redlock/release.hpp>
 
-#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -16,6 +17,7 @@
 namespace redlock {
 
 namespace detail {
+class Hold;
 struct GuardAccess;
 } // namespace detail
 
@@ -39,14 +41,14 @@ public:
 
     /// Releases the hold that this guard had.
     Guard& operator=(Guard&& other) noexcept {
-        const Guard previous{std::exchange(lease_, std::exchange(other.lease_, nullptr))};
+        const Guard previous{std::exchange(hold_, std::exchange(other.hold_, nullptr))};
         return *this;
     }
 
     ~Guard() { release(); }
 
     /// Whether the lock was acquired and has not been released. It may have been lost: see `valid`.
-    explicit operator bool() const& noexcept { return lease_ && !lease_->given_up(); }
+    REDLOCK_DECL explicit operator bool() const& noexcept;
     /// `if (mutex.try_acquire())` would release the lock before its body ran.
     explicit operator bool() const&& = delete;
 
@@ -56,81 +58,59 @@ public:
 
     /// How long `valid()` will last without another renewal.
     [[nodiscard]] std::chrono::milliseconds remaining() const noexcept {
-        return detail::to_millis(std::max(until() - detail::Clock::now(), detail::Span::zero()));
+        return detail::to_millis(detail::to_span(until() - detail::Clock::now()));
     }
 
     /// Stops when the hold is lost, never because it is released. On a Client that is before the
     /// key can expire, and within one renewal of its deletion. On a borrowed context nothing runs
     /// in the background, so it stops when `extend`, `fence` or `release` finds out.
-    [[nodiscard]] std::stop_token lost_token() const noexcept {
-        return lease_ ? lease_->lost_token() : std::stop_token{};
-    }
+    [[nodiscard]] REDLOCK_DECL std::stop_token lost_token() const noexcept;
 
     /// A number above the fence of every earlier exclusive hold of this key, so that a resource can
     /// refuse a holder that was paused. The first call asks the server, and later ones repeat its
     /// answer. Throws `Errc::lost` if the hold ended first, and `std::logic_error` for a permit.
-    [[nodiscard]] std::uint64_t fence() {
-        if (const auto lease = lease_) {
-            return lease->fence();
-        }
-        throw Error{Errc::lost, "redlock: an empty guard has no fence"};
-    }
+    [[nodiscard]] REDLOCK_DECL std::uint64_t fence();
 
     /// Makes the hold last at least `ttl` from now; it never shortens one. False: it has been lost.
     /// If the server cannot be asked, it throws, and the hold lasts as long as it would have.
     template <class Rep, class Period> bool extend(std::chrono::duration<Rep, Period> ttl) {
-        const std::chrono::milliseconds checked = detail::checked_ttl(detail::to_span(ttl));
-        const auto lease = lease_;
-        return lease && lease->extend(checked, lease->lock().io_deadline(), [] {});
+        return extend_by(detail::to_span(ttl));
     }
 
     /// Ends the hold, within one `io_timeout`. A second call repeats the answer; an empty guard
     /// answers `lost`. No event for this hold starts after it has returned.
-    Release release() noexcept {
-        const auto lease = lease_;
-        return lease ? lease->release(lease->lock().io_deadline(), [] {}) : Release::lost;
-    }
+    REDLOCK_DECL Release release() noexcept;
 
     /// The lock's key; empty for an empty guard.
-    [[nodiscard]] const std::string& key() const noexcept {
-        return lease_ ? lease_->lock().terms().key : nothing();
-    }
+    [[nodiscard]] REDLOCK_DECL const std::string& key() const noexcept;
 
     /// What the key holds for this guard; empty for an empty guard.
-    [[nodiscard]] const std::string& token() const noexcept {
-        return lease_ ? lease_->token() : nothing();
-    }
+    [[nodiscard]] REDLOCK_DECL const std::string& token() const noexcept;
 
     /// Empties the guard, stops its renewal and leaves the key, to be taken over with `adopt`
     /// before it expires. Returns the token.
-    [[nodiscard]] std::string detach() {
-        std::string kept = token();
-        if (const auto lease = std::exchange(lease_, nullptr)) {
-            lease->detach();
-        }
-        return kept;
-    }
+    [[nodiscard]] REDLOCK_DECL std::string detach();
 
 private:
     friend struct detail::GuardAccess;
 
-    explicit Guard(std::shared_ptr<detail::Lease> lease) noexcept : lease_{std::move(lease)} {}
+    explicit Guard(std::shared_ptr<detail::Hold> hold) noexcept : hold_{std::move(hold)} {}
 
-    [[nodiscard]] detail::Time until() const noexcept {
-        return lease_ ? lease_->until() : detail::Time{};
-    }
+    [[nodiscard]] REDLOCK_DECL detail::Time until() const noexcept;
 
-    static const std::string& nothing() noexcept {
-        static constinit detail::Once<std::string> empty;
-        return empty.get();
-    }
+    REDLOCK_DECL bool extend_by(detail::Span ttl);
 
-    std::shared_ptr<detail::Lease> lease_;
+    std::shared_ptr<detail::Hold> hold_;
 };
 
 struct detail::GuardAccess {
-    static Guard make(std::shared_ptr<Lease> lease) noexcept { return Guard{std::move(lease)}; }
-    static std::shared_ptr<Lease> lease(const Guard& guard) noexcept { return guard.lease_; }
+    static Guard make(std::shared_ptr<Hold> hold) noexcept { return Guard{std::move(hold)}; }
+    static std::shared_ptr<Hold> hold(const Guard& guard) noexcept { return guard.hold_; }
 };
 
 } // namespace redlock
+
+#ifndef REDLOCK_SEPARATE_COMPILATION
+#include <redlock/detail/runtime/guard.ipp>
+#endif
+#endif

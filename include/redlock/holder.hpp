@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <chrono>
 #include <cstddef>
 #include <optional>
@@ -28,3 +31,4 @@ struct Holder {
 };
 
 } // namespace redlock
+#endif

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <redlock/backoff.hpp>
-#include <redlock/detail/lock/holders.hpp>
-#include <redlock/detail/lock/source.hpp>
+#include <redlock/detail/runtime/basic_lock.hpp>
 #include <redlock/error.hpp>
 #include <redlock/guard.hpp>
 #include <redlock/holder.hpp>
@@ -15,6 +17,10 @@
 #include <string>
 #include <string_view>
 #include <utility>
+
+// How it works: every way to take the lock runs detail/protocol/acquire.hpp, which has the SET and
+// the retry. Every way to give it back runs detail/protocol/release.hpp, which has the
+// compare-and-delete. detail/runtime/lock.ipp connects the methods below to those two.
 
 namespace redlock {
 
@@ -31,7 +37,8 @@ namespace redlock {
 template <RetryPolicy Retry = ExponentialBackoff> class Mutex {
 public:
     /// Does no I/O. Throws `std::invalid_argument` for a key that is empty or over 16 MiB, an
-    /// option out of range, or a context that is null or non-blocking.
+    /// option out of range, or a context that is null, is non-blocking, has reply functions of
+    /// its own or has no push callback.
     Mutex(detail::Server server, std::string key, Options options = {}, Retry retry = {})
         : Mutex{std::move(server), std::move(key), detail::Kind::exclusive(), std::move(options),
                 std::move(retry)} {}
@@ -46,7 +53,7 @@ public:
     /// Takes the lock for the calling thread. Threads that lock one `Mutex` also exclude each other
     /// locally, even after a loss. Throws `Errc::timeout` when the policy gives up, and
     /// `Errc::deadlock` if this thread holds it already.
-    void lock() { holders_.lock(source_.lock(), source_.budget({})); }
+    void lock() { core_.lock(Side::main, budget()); }
 
     /// One attempt. False for the thread that holds it, too.
     [[nodiscard]] bool try_lock() { return try_lock_for(detail::Span::zero()); }
@@ -54,7 +61,7 @@ public:
     /// Waits for at most `wait`, whatever the policy's bound. `max()` is for ever.
     template <class Rep, class Period>
     [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> wait) {
-        return holders_.lock(source_.lock(), source_.budget(detail::to_span(wait), {}));
+        return core_.lock(Side::main, budget(wait));
     }
 
     /// The clock is read once: a later change to it does not move the deadline.
@@ -63,16 +70,18 @@ public:
         return try_lock_for(detail::span_until(deadline));
     }
 
-    /// Does nothing for a thread that is not the holder. To learn how the release went, call
-    /// `guard().release()` first, or use `on_event`.
-    void unlock() noexcept { holders_.unlock(false); }
+    /// For a thread that is not the holder it has no effect, and sends an `error` event. To learn
+    /// how the release went, call `guard().release()` first, or use `on_event`.
+    void unlock() noexcept { core_.unlock(Side::main); }
 
     /// The calling thread's hold, between `lock()` and `unlock()`; otherwise an empty guard.
-    [[nodiscard]] Guard& guard() noexcept { return holders_.guard(); }
+    [[nodiscard]] Guard& guard() noexcept { return core_.guard(); }
 
     /// Takes the lock for whoever has the guard, on any thread. Throws `Errc::timeout` when the
     /// policy gives up, and `Errc::cancelled` on a stop request.
-    Guard acquire(std::stop_token stop = {}) { return source_.acquire(std::move(stop)); }
+    Guard acquire(std::stop_token stop = {}) {
+        return core_.acquire(Side::main, budget(), std::move(stop));
+    }
 
     /// One attempt. An empty guard means busy.
     Guard try_acquire() { return try_acquire_for(detail::Span::zero()); }
@@ -80,7 +89,7 @@ public:
     /// Empty if the lock is still busy after `wait`, or on a stop request.
     template <class Rep, class Period>
     Guard try_acquire_for(std::chrono::duration<Rep, Period> wait, std::stop_token stop = {}) {
-        return source_.try_acquire(detail::to_span(wait), std::move(stop));
+        return core_.acquire(Side::main, budget(wait), std::move(stop));
     }
 
     template <class Clock, class Duration>
@@ -92,28 +101,40 @@ public:
     /// Takes over the hold of `token`, as `Guard::detach` returned it. The key gets a new token, so
     /// only one adopter wins. Empty if the key does not hold `token`. If it throws, the hold
     /// may have been taken over and released.
-    Guard adopt(std::string_view token) { return source_.adopt(token); }
+    Guard adopt(std::string_view token) {
+        return core_.acquire(Side::main, budget(detail::Span::zero()), {}, &token);
+    }
 
-    [[nodiscard]] const std::string& key() const noexcept { return source_.key(); }
+    [[nodiscard]] const std::string& key() const noexcept { return core_.key(); }
 
     /// Who has the key now, in this library or any other. Empty if nobody does.
-    [[nodiscard]] std::optional<Holder> holder() { return source_.holder(); }
+    [[nodiscard]] std::optional<Holder> holder() { return core_.holder(); }
 
     /// Removes the key, whatever it holds, and serves the next waiter. Fences keep rising. The
     /// holder believes that it has the lock until its next request. False if there was no key.
-    bool force_unlock() { return source_.force_unlock(); }
+    bool force_unlock() { return core_.force_unlock(); }
 
 protected:
-    Mutex(detail::Server server, std::string key, detail::Kind kind, Options options, Retry retry)
-        : source_{std::move(server), std::move(key), std::move(kind), std::move(options),
-                  std::move(retry)} {}
+    using Side = detail::Side;
 
-    [[nodiscard]] const detail::Source<Retry>& source() const noexcept { return source_; }
-    [[nodiscard]] detail::Holders& holders() noexcept { return holders_; }
+    Mutex(detail::Server server, std::string key, detail::Kind kind, Options options, Retry retry)
+        : core_{std::move(server), std::move(key), std::move(kind), std::move(options)},
+          retry_{std::move(retry)} {}
+
+    [[nodiscard]] detail::BasicLock& core() noexcept { return core_; }
+
+    /// For a call that waits until the policy gives up.
+    [[nodiscard]] detail::RetryBudget budget() const { return detail::RetryBudget{retry_}; }
+
+    /// For a call that waits for `wait`.
+    template <class Duration> [[nodiscard]] detail::RetryBudget budget(Duration wait) const {
+        return detail::RetryBudget{retry_, detail::to_span(wait)};
+    }
 
 private:
-    detail::Source<Retry> source_;
-    detail::Holders holders_;
+    detail::BasicLock core_;
+    Retry retry_;
 };
 
 } // namespace redlock
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <redlock/forever.hpp>
 
 #include <chrono>
@@ -33,7 +36,7 @@ struct Event {
     std::chrono::milliseconds waited{}; ///< How long the acquire took.
     std::chrono::milliseconds held{};   ///< How long the hold has lasted.
     int attempts = 0;                   ///< As the retry policy counts them.
-    std::error_code error{};            ///< An `Errc`, for `gave_up`, `lost` and `error`.
+    std::error_code error{};            ///< Usually an `Errc`, for `gave_up`, `lost` and `error`.
     std::string message{};              ///< The cause in words, for `lost` and `error`.
 };
 
@@ -58,3 +61,4 @@ struct Options {
 };
 
 } // namespace redlock
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <redlock/mutex.hpp>
 
 #include <chrono>
@@ -25,26 +28,26 @@ public:
         : RecursiveMutex{std::move(server), std::move(name), Options{}, std::move(retry)} {}
 
     void lock() {
-        if (!reenter()) {
+        if (!this->core().reenter()) {
             Mutex<Retry>::lock();
         }
     }
 
-    [[nodiscard]] bool try_lock() { return reenter() || Mutex<Retry>::try_lock(); }
+    [[nodiscard]] bool try_lock() { return this->core().reenter() || Mutex<Retry>::try_lock(); }
 
     template <class Rep, class Period>
     [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> wait) {
-        return reenter() || Mutex<Retry>::try_lock_for(wait);
+        return this->core().reenter() || Mutex<Retry>::try_lock_for(wait);
     }
 
     template <class Clock, class Duration>
     [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> deadline) {
-        return reenter() || Mutex<Retry>::try_lock_until(deadline);
+        return this->core().reenter() || Mutex<Retry>::try_lock_until(deadline);
     }
 
     /// Releases the key when it matches the outermost `lock()`.
     void unlock() noexcept {
-        if (auto* const hold = this->holders().mine(); hold != nullptr && --hold->depth == 0) {
+        if (!this->core().leave_reentry()) {
             Mutex<Retry>::unlock();
         }
     }
@@ -53,22 +56,7 @@ public:
     using Mutex<Retry>::key;
     using Mutex<Retry>::holder;
     using Mutex<Retry>::force_unlock;
-
-private:
-    bool reenter() {
-        auto* const hold = this->holders().mine();
-        if (hold == nullptr) {
-            return false;
-        }
-        const auto lock = this->source().lock();
-        const auto lease = detail::GuardAccess::lease(hold->guard);
-        // The depth rises before the event, whose callback may unlock.
-        if (!lease ||
-            !lease->extend(lock->options().ttl, lock->io_deadline(), [hold] { ++hold->depth; })) {
-            throw lock->local_error(Errc::lost, "the hold was lost before it was entered again");
-        }
-        return true;
-    }
 };
 
 } // namespace redlock
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 namespace redlock {
 
 /// How a hold ended.
@@ -10,3 +13,4 @@ enum class Release {
 };
 
 } // namespace redlock
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <redlock/mutex.hpp>
 
 #include <stdexcept>
@@ -50,3 +53,4 @@ private:
 };
 
 } // namespace redlock
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <redlock/mutex.hpp>
 
 #include <chrono>
@@ -21,8 +24,7 @@ public:
     /// As `Mutex`.
     SharedMutex(detail::Server server, std::string name, Options options = {}, Retry retry = {})
         : Mutex<Retry>{std::move(server), std::move(name), detail::Kind::writer(),
-                       std::move(options), std::move(retry)},
-          readers_{this->source(), detail::Kind::reader()} {}
+                       std::move(options), std::move(retry)} {}
 
     template <class = void>
     SharedMutex(detail::Server server, std::string name, Retry retry)
@@ -48,13 +50,13 @@ public:
 
     // Each of these is its namesake in `Mutex`, for a reader.
 
-    void lock_shared() { this->holders().lock(readers_.lock(), readers_.budget({})); }
+    void lock_shared() { this->core().lock(detail::Side::reader, this->budget()); }
 
     [[nodiscard]] bool try_lock_shared() { return try_lock_shared_for(detail::Span::zero()); }
 
     template <class Rep, class Period>
     [[nodiscard]] bool try_lock_shared_for(std::chrono::duration<Rep, Period> wait) {
-        return this->holders().lock(readers_.lock(), readers_.budget(detail::to_span(wait), {}));
+        return this->core().lock(detail::Side::reader, this->budget(wait));
     }
 
     template <class Clock, class Duration>
@@ -62,16 +64,18 @@ public:
         return try_lock_shared_for(detail::span_until(deadline));
     }
 
-    void unlock_shared() noexcept { this->holders().unlock(true); }
+    void unlock_shared() noexcept { this->core().unlock(detail::Side::reader); }
 
-    Guard acquire_shared(std::stop_token stop = {}) { return readers_.acquire(std::move(stop)); }
+    Guard acquire_shared(std::stop_token stop = {}) {
+        return this->core().acquire(detail::Side::reader, this->budget(), std::move(stop));
+    }
 
     Guard try_acquire_shared() { return try_acquire_shared_for(detail::Span::zero()); }
 
     template <class Rep, class Period>
     Guard try_acquire_shared_for(std::chrono::duration<Rep, Period> wait,
                                  std::stop_token stop = {}) {
-        return readers_.try_acquire(detail::to_span(wait), std::move(stop));
+        return this->core().acquire(detail::Side::reader, this->budget(wait), std::move(stop));
     }
 
     template <class Clock, class Duration>
@@ -80,10 +84,11 @@ public:
         return try_acquire_shared_for(detail::span_until(deadline), std::move(stop));
     }
 
-    Guard adopt_shared(std::string_view token) { return readers_.adopt(token); }
-
-private:
-    detail::Source<Retry> readers_;
+    Guard adopt_shared(std::string_view token) {
+        return this->core().acquire(detail::Side::reader, this->budget(detail::Span::zero()), {},
+                                    &token);
+    }
 };
 
 } // namespace redlock
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <redlock/client_options.hpp>
 #include <redlock/detail/net/openssl.hpp>
 #include <redlock/tls_options.hpp>
@@ -16,3 +19,4 @@ namespace redlock {
 }
 
 } // namespace redlock
+#endif

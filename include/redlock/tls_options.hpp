@@ -1,5 +1,8 @@
 #pragma once
 
+#include <redlock/detail/config.hpp>
+#ifdef REDLOCK_HAS_CXX20
+
 #include <string>
 
 namespace redlock {
@@ -20,3 +23,4 @@ struct TlsOptions {
 };
 
 } // namespace redlock
+#endif

@@ -2,9 +2,10 @@
 
 #include "../../examples/cli/duration.hpp"
 
+#include <redlock/detail/net/classify.hpp>
 #include <redlock/detail/net/url.hpp>
-#include <redlock/detail/topology/sentinel.hpp>
-#include <redlock/detail/topology/slot_map.hpp>
+#include <redlock/detail/route/sentinel.hpp>
+#include <redlock/detail/route/slot_map.hpp>
 
 #include <algorithm>
 #include <cstdlib>

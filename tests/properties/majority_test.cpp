@@ -1,6 +1,6 @@
 #include "properties/generators.hpp"
 
-#include <redlock/detail/topology/majority.hpp>
+#include <redlock/detail/protocol/majority.hpp>
 
 namespace properties {
 

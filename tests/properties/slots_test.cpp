@@ -1,7 +1,7 @@
 #include "properties/generators.hpp"
 #include "support/redis.hpp"
 
-#include <redlock/detail/topology/slots.hpp>
+#include <redlock/detail/protocol/slots.hpp>
 
 namespace properties {
 

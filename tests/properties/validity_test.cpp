@@ -1,7 +1,7 @@
 #include "properties/generators.hpp"
 
-#include <redlock/detail/lock/terms.hpp>
-#include <redlock/detail/lock/validity.hpp>
+#include <redlock/detail/protocol/renew.hpp>
+#include <redlock/detail/protocol/validity.hpp>
 
 #include <vector>
 

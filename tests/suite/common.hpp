@@ -5,6 +5,7 @@
 #include "support/proxy.hpp"
 #include "support/wait.hpp"
 
+#include <redlock/detail/protocol/slots.hpp>
 #include <redlock/redlock.hpp>
 
 #include <gtest/gtest.h>

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <redlock/detail/net/request.hpp>
-#include <redlock/detail/net/wire.hpp>
+#include <redlock/detail/net/classify.hpp>
+#include <redlock/detail/net/pipeline.hpp>
+#include <redlock/detail/protocol/request.hpp>
 
 #include <algorithm>
 #include <list>
@@ -11,6 +12,9 @@
 #include <vector>
 
 namespace redlock::detail {
+
+/// Receives a result, once, and never from inside the call that was given it.
+using Done = std::function<void(Result&&)>;
 
 /// How to send one request.
 struct Delivery {
@@ -23,10 +27,11 @@ struct Delivery {
 /// write that needs replicas, and the undo behind a request that goes unanswered.
 class Connection {
 public:
-    Connection(std::unique_ptr<Stream> stream, std::string name, Time connect_by)
-        : wire_{std::move(stream), connect_by}, name_{std::move(name)} {}
+    Connection(std::unique_ptr<Stream> stream, std::string name, Time connect_by,
+               Pipeline::Users users)
+        : pipeline_{std::move(stream), connect_by, users}, name_{std::move(name)} {}
 
-    [[nodiscard]] Wire& wire() noexcept { return wire_; }
+    [[nodiscard]] Pipeline& pipeline() noexcept { return pipeline_; }
 
     /// Tells the server behind two addresses apart from two servers. Empty unless it was asked.
     [[nodiscard]] const std::string& identity() const noexcept { return identity_; }
@@ -39,13 +44,13 @@ public:
              [this, &request, how, asked, done = std::move(done)](Reply&& reply,
                                                                   const Fault& fault) mutable {
                  Result result = interpret(std::move(reply), fault);
-                 result.sent = wire_.ready() ? std::max(asked, wire_.ready_at()) : asked;
+                 result.sent = pipeline_.open() ? std::max(asked, pipeline_.opened_at()) : asked;
                  conclude(request, how, std::move(result), std::move(done));
              });
     }
 
     void forget() noexcept {
-        wire_.forget();
+        pipeline_.forget();
         unconfirmed_.clear();
         confirming_ = false;
     }
@@ -58,12 +63,12 @@ private:
         Delivery how;
     };
 
-    void send(const Request& request, Delivery how, Wire::Handler handler) {
+    void send(const Request& request, Delivery how, Pipeline::Handler handler) {
         if (how.asking) {
-            wire_.send({"ASKING"}, how.deadline, nullptr);
+            pipeline_.send({"ASKING"}, how.deadline, nullptr);
         }
         if (request.script == nullptr) {
-            wire_.send(request.words, how.deadline, std::move(handler));
+            pipeline_.send(request.words, how.deadline, std::move(handler));
             return;
         }
         const bool known =
@@ -77,14 +82,14 @@ private:
         for (std::size_t index = 0; index < request.words.size(); ++index) {
             command.add(request.words[index]);
         }
-        wire_.send(command, how.deadline, std::move(handler));
+        pipeline_.send(command, how.deadline, std::move(handler));
     }
 
     [[nodiscard]] Result interpret(Reply&& reply, const Fault& fault) const {
         Result result;
         if (fault) {
             result.fault = {fault.cause, name_ + ": " + fault.text};
-            result.unsure = wire_.ready();
+            result.unsure = pipeline_.open();
         } else if (reply.type == Reply::Type::error) {
             result.fault = {classify(reply.text), name_ + ": " + printable(reply.text)};
             // A script that fails part way keeps the writes it has made.
@@ -114,9 +119,9 @@ private:
 
     /// On any other connection the undo could overtake the request.
     void undo_if_unanswered(const Request& request, Delivery how, Result& result) {
-        if (result.fault.cause == Cause::silence && result.unsure && request.undo != nullptr) {
+        if (result.fault.cause == Cause::timed_out && result.unsure && !request.undo.empty()) {
             how.full_text = true;
-            send(*request.undo, how, nullptr);
+            send(request.undo.front(), how, nullptr);
             result.undone = true;
         }
     }
@@ -135,11 +140,12 @@ private:
         }
         // A third of the time: WAIT can overrun by 100 ms, and the grant must then be taken back.
         const Millis patience = std::max(to_millis((deadline - Clock::now()) / 3), Millis{1});
-        wire_.send({"WAIT", std::to_string(replicas), std::to_string(patience.count())}, deadline,
-                   [this, covered = unconfirmed_.size()](Reply&& reply, const Fault& fault) {
-                       const Result count = interpret(std::move(reply), fault);
-                       settle(fault ? unconfirmed_.size() : covered, count);
-                   });
+        pipeline_.send({"WAIT", std::to_string(replicas), std::to_string(patience.count())},
+                       deadline,
+                       [this, covered = unconfirmed_.size()](Reply&& reply, const Fault& fault) {
+                           const Result count = interpret(std::move(reply), fault);
+                           settle(fault ? unconfirmed_.size() : covered, count);
+                       });
     }
 
     void settle(std::size_t covered, const Result& count) {
@@ -160,7 +166,7 @@ private:
         confirm();
     }
 
-    Wire wire_;
+    Pipeline pipeline_;
     std::string name_;
     std::string identity_;
     std::vector<const Script*> scripts_;

@@ -1,16 +1,13 @@
 #pragma once
 
-#include <redlock/detail/base/text.hpp>
 #include <redlock/detail/net/stream.hpp>
+#include <redlock/detail/text.hpp>
 
-#include <csignal>
 #include <cstdio>
-#include <ctime>
+#include <cstring>
 #include <stdexcept>
 #include <string>
-
-#include <fcntl.h>
-#include <pthread.h>
+#include <utility>
 
 namespace redlock::detail {
 
@@ -54,44 +51,25 @@ public:
     }
 
     void divert(RawReply& reply) override {
-        if (reply->type == REDIS_REPLY_PUSH && context_.push_cb != nullptr) {
+        if (reply->type == REDIS_REPLY_PUSH) {
             context_.push_cb(context_.privdata, reply.release());
-        } else if (reply->type == REDIS_REPLY_PUSH) {
-            reply.reset();
         }
     }
 
 private:
-    /// For one step, makes the context non-blocking and keeps its SIGPIPE from this thread.
+    /// For one step, makes the context non-blocking and keeps it from raising SIGPIPE.
     class Unblocked {
     public:
-        explicit Unblocked(redisContext& context) noexcept
-            : context_{context}, file_flags_{::fcntl(context.fd, F_GETFL)} {
-            ::fcntl(context_.fd, F_SETFL, file_flags_ | O_NONBLOCK);
+        explicit Unblocked(redisContext& context) noexcept : context_{context}, scope_{context.fd} {
             context_.flags &= ~REDIS_BLOCK;
-            ::sigemptyset(&pipe_);
-            ::sigaddset(&pipe_, SIGPIPE);
-            ::pthread_sigmask(SIG_BLOCK, &pipe_, &mask_);
         }
-
         Unblocked(const Unblocked&) = delete;
         Unblocked& operator=(const Unblocked&) = delete;
-
-        ~Unblocked() {
-            if (::sigismember(&mask_, SIGPIPE) == 0) {
-                const timespec no_wait{};
-                ::sigtimedwait(&pipe_, nullptr, &no_wait);
-                ::pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
-            }
-            context_.flags |= REDIS_BLOCK;
-            ::fcntl(context_.fd, F_SETFL, file_flags_);
-        }
+        ~Unblocked() { context_.flags |= REDIS_BLOCK; }
 
     private:
         redisContext& context_;
-        int file_flags_;
-        sigset_t pipe_{};
-        sigset_t mask_{};
+        NonBlockingScope scope_;
     };
 
     std::size_t handed_over_ = 0;
@@ -101,13 +79,31 @@ private:
     redisContext& context_;
 };
 
-inline redisContext& checked_context(redisContext* context) {
-    if (context == nullptr) {
-        throw std::invalid_argument{"redlock: the redisContext is null"};
+/// Which setting of `context` keeps a lock from using it; null if none does.
+inline const char* unusable_setting(const redisContext& context) {
+    static constinit Once<redisReplyObjectFunctions> standard;
+    const redisReplyObjectFunctions& expected = standard.get([] { return *make_reader()->fn; });
+    const redisReplyObjectFunctions* const actual = context.reader->fn;
+    if ((context.flags & REDIS_BLOCK) == 0) {
+        return "the redisContext is non-blocking; use one from redisConnect";
     }
-    if ((context->flags & REDIS_BLOCK) == 0) {
-        throw std::invalid_argument{
-            "redlock: the redisContext is non-blocking; use one from redisConnect"};
+    if (actual == nullptr || std::memcmp(actual, &expected, sizeof expected) != 0) {
+        return "the redisContext has reply functions of its own; give the lock another context";
+    }
+#if HIREDIS_MAJOR >= 1
+    if (context.push_cb == nullptr) {
+        return "the redisContext has no push callback (REDIS_OPT_NO_PUSH_AUTOFREE), so a lock "
+               "would swallow its pushes; set one with redisSetPushCallback";
+    }
+#endif
+    return nullptr;
+}
+
+inline redisContext& checked_context(redisContext* context) {
+    const char* const problem =
+        context == nullptr ? "the redisContext is null" : unusable_setting(*context);
+    if (problem != nullptr) {
+        throw std::invalid_argument{std::string{"redlock: "} + problem};
     }
     return *context;
 }
@@ -128,6 +124,9 @@ inline Fault obstacle(const redisContext& context) {
         const char* const cause = context.err != 0 ? context.errstr : context.reader->errstr;
         return {Cause::broken,
                 "the context has failed (" + printable(cause) + "); connect a new one"};
+    }
+    if (const char* const problem = unusable_setting(context)) {
+        return {Cause::other, problem};
     }
     // Another command's OK must not be taken for a grant. '>' starts a RESP3 push, which is fine.
     const redisReader& reader = *context.reader;

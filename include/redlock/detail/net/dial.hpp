@@ -10,10 +10,10 @@
 
 namespace redlock::detail {
 
-inline void log_in(Wire& wire, const Access& access) {
+inline void log_in(Pipeline& pipeline, const Access& access) {
     const Command command = access.user.empty() ? Command{"AUTH", access.password}
                                                 : Command{"AUTH", access.user, access.password};
-    wire.greet(command, [&wire](Reply&& reply, const Fault& /*fault*/) {
+    pipeline.greet(command, [&pipeline](Reply&& reply, const Fault& /*fault*/) {
         if (reply.type != Reply::Type::error) {
             return;
         }
@@ -22,42 +22,44 @@ inline void log_in(Wire& wire, const Access& access) {
                                      ? "the server has no AUTH command"
                                      : printable(reply.text);
         const bool unready = classify(reply.text) == Cause::unready;
-        wire.fail({unready ? Cause::unready : Cause::credentials, text});
+        pipeline.fail({unready ? Cause::unready : Cause::credentials, text});
     });
 }
 
-inline void select_database(Wire& wire, int database) {
+inline void select_database(Pipeline& pipeline, int database) {
     const std::string number = std::to_string(database);
-    wire.greet({"SELECT", number}, [&wire, number](Reply&& reply, const Fault& /*fault*/) {
+    pipeline.greet({"SELECT", number}, [&pipeline, number](Reply&& reply, const Fault& /*fault*/) {
         if (reply.type == Reply::Type::error) {
-            wire.fail({classify(reply.text), "database " + number + ": " + printable(reply.text)});
+            pipeline.fail(
+                {classify(reply.text), "database " + number + ": " + printable(reply.text)});
         }
     });
 }
 
 /// A server that will not give its run id stays known by its address alone.
 inline void ask_identity(Connection& connection) {
-    connection.wire().greet({"INFO", "server"}, [&connection](Reply&& reply, const Fault&) {
+    connection.pipeline().greet({"INFO", "server"}, [&connection](Reply&& reply, const Fault&) {
         if (const std::size_t start = reply.text.find("run_id:"); start != std::string::npos) {
             connection.identify(reply.text.substr(start, reply.text.find('\r', start) - start));
         }
     });
 }
 
-/// Starts a connection. Only name resolution blocks; a failure comes as its requests' fault.
-inline std::shared_ptr<Connection> dial(const Endpoint& endpoint, std::size_t turn) {
+/// Starts a connection without waiting for it. A failure comes as the fault of its requests.
+inline std::shared_ptr<Connection> dial(const Endpoint& endpoint, std::size_t failed_dials,
+                                        Pipeline::Users users) {
     const Access& access = endpoint.access;
-    std::unique_ptr<Stream> stream = std::make_unique<Socket>(endpoint.address, turn);
+    std::unique_ptr<Stream> stream = std::make_unique<Socket>(endpoint, failed_dials);
     if (access.encryption && endpoint.address.port != 0) {
         stream = access.encryption->wrap(std::move(stream), endpoint.address.host);
     }
-    auto connection = std::make_shared<Connection>(std::move(stream), endpoint.name,
-                                                   after(Clock::now(), access.connect_timeout));
+    auto connection = std::make_shared<Connection>(
+        std::move(stream), endpoint.name, after(Clock::now(), access.connect_timeout), users);
     if (!access.password.empty() || !access.user.empty()) {
-        log_in(connection->wire(), access);
+        log_in(connection->pipeline(), access);
     }
     if (access.database != 0) {
-        select_database(connection->wire(), access.database);
+        select_database(connection->pipeline(), access.database);
     }
     if (access.identify) {
         ask_identity(*connection);

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <redlock/detail/base/clock.hpp>
-#include <redlock/detail/base/text.hpp>
+#include <redlock/detail/net/lookup.hpp>
 #include <redlock/detail/net/stream.hpp>
+#include <redlock/detail/os/clock.hpp>
+#include <redlock/detail/text.hpp>
 
 #include <memory>
 #include <string>
@@ -46,18 +47,30 @@ struct Access {
     std::shared_ptr<const Encryption> encryption{};
     Span connect_timeout{};
     bool identify = false; ///< Ask the server for its run id.
+    HelperThreads* helpers = nullptr;
+
+    /// A copy for one process, whose blocking calls go to `threads`.
+    [[nodiscard]] Access with(HelperThreads& threads) const {
+        Access copy = *this;
+        copy.helpers = &threads;
+        return copy;
+    }
 };
 
+/// One server, as all of a Client's connections to it know it.
 struct Endpoint {
+    Endpoint(Address where, Access how) : address{std::move(where)}, access{std::move(how)} {}
+
     Address address;
     Access access;
-    std::string name;
+    std::string name = address.name();
+    mutable Resolver resolver;
 };
 
 using Node = std::shared_ptr<const Endpoint>;
 
 inline Node make_node(const Address& address, const Access& access) {
-    return std::make_shared<const Endpoint>(Endpoint{address, access, address.name()});
+    return std::make_shared<const Endpoint>(address, access);
 }
 
 } // namespace redlock::detail

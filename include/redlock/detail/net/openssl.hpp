@@ -1,8 +1,8 @@
 #pragma once
 
-#include <redlock/detail/base/once.hpp>
 #include <redlock/detail/net/endpoint.hpp>
 #include <redlock/detail/net/stream.hpp>
+#include <redlock/detail/once.hpp>
 #include <redlock/tls_options.hpp>
 
 #include <openssl/err.h>

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <redlock/detail/base/gate.hpp>
-#include <redlock/detail/net/lane.hpp>
+#include <redlock/detail/net/event_loop.hpp>
+#include <redlock/detail/os/fifo_semaphore.hpp>
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -12,65 +11,59 @@
 
 namespace redlock::detail {
 
-/// Which lanes a request may use. Shelves are separate, so that threads stuck on one server do not
-/// use up the lanes to another.
-struct Shelf {
+/// Which of a Client's pools a request uses. There are several, so that threads that are stuck on
+/// one server do not use up the connections to another.
+struct PoolChoice {
     std::size_t number = 0;
-    int lanes = 1;
-    Node only{}; ///< If set, the lanes keep no connection to any other server.
+    int size = 1;
+    Node only{}; ///< If set, the pool keeps no connection to any other server.
 };
 
-/// Lends lanes to any number of threads, in order of arrival.
+/// Lends event loops, with their connections, to blocking callers in order of arrival.
 class Pool {
 public:
-    /// Calls `start(lane, done)` and drives the lane until `done` has been called.
-    template <class Start> Result run(const Shelf& shelf, Time deadline, Start start) {
-        Stock& stock = stock_of(shelf);
-        Signal signal;
-        Gate::Place place{stock.gate, 1, signal};
-        if (!place.wait_until(deadline) || Clock::now() >= deadline) {
-            return {.fault = {Cause::unready, "no connection came free in time", true}};
-        }
-        std::unique_ptr<Lane> lane = take(stock);
-        lane->catch_up();
+    explicit Pool(int size) noexcept : free_{size} {}
+
+    /// Calls `start(loop, done)` and drives the loop until `done` has been called. There is no
+    /// result if no loop came free by `deadline`.
+    template <class Start> std::optional<Result> run(const Node& only, Time deadline, Start start) {
         std::optional<Result> outcome;
-        start(*lane, [&outcome](Result&& result) { outcome = std::move(result); });
-        while (!outcome) {
-            lane->turn();
+        Signal signal;
+        const FifoSemaphore::Permit permit{free_, 1, signal};
+        while (!permit.granted() && signal.wait_until(deadline)) {
         }
-        lane->forget();
-        if (shelf.only) {
-            lane->keep_only(shelf.only);
+        if (!permit.granted() || Clock::now() >= deadline) {
+            return outcome;
+        }
+        std::unique_ptr<EventLoop> loop = take();
+        loop->catch_up();
+        start(*loop, [&outcome](Result&& result) { outcome = std::move(result); });
+        while (!outcome) {
+            loop->turn();
+        }
+        loop->forget();
+        if (only) {
+            loop->keep_only(only);
         }
         const std::lock_guard lock{mutex_};
-        stock.idle.push_back(std::move(lane));
-        return std::move(*outcome);
+        idle_.push_back(std::move(loop));
+        return outcome;
     }
 
 private:
-    struct Stock {
-        explicit Stock(int lanes) noexcept : gate{lanes} {}
-        Gate gate;
-        std::vector<std::unique_ptr<Lane>> idle;
-    };
-
-    Stock& stock_of(const Shelf& shelf) {
+    std::unique_ptr<EventLoop> take() {
         const std::lock_guard lock{mutex_};
-        return stocks_.try_emplace(shelf.number, shelf.lanes).first->second;
-    }
-
-    std::unique_ptr<Lane> take(Stock& stock) {
-        const std::lock_guard lock{mutex_};
-        if (stock.idle.empty()) {
-            return std::make_unique<Lane>();
+        if (idle_.empty()) {
+            return std::make_unique<EventLoop>(Pipeline::Users::one);
         }
-        std::unique_ptr<Lane> lane = std::move(stock.idle.back());
-        stock.idle.pop_back();
-        return lane;
+        std::unique_ptr<EventLoop> loop = std::move(idle_.back());
+        idle_.pop_back();
+        return loop;
     }
 
+    FifoSemaphore free_;
     std::mutex mutex_;
-    std::map<std::size_t, Stock> stocks_;
+    std::vector<std::unique_ptr<EventLoop>> idle_;
 };
 
 } // namespace redlock::detail

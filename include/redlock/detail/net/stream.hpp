@@ -1,7 +1,8 @@
 #pragma once
 
-#include <redlock/detail/net/fault.hpp>
 #include <redlock/detail/net/resp.hpp>
+#include <redlock/detail/os/socket.hpp>
+#include <redlock/detail/protocol/fault.hpp>
 
 #include <cerrno>
 #include <chrono>
@@ -41,8 +42,7 @@ public:
     [[nodiscard]] virtual std::string awaited() const { return "connection"; }
 
     virtual Io write(std::string_view bytes) {
-        return outcome(
-            ::send(descriptor(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL), POLLOUT);
+        return outcome(send_without_waiting(descriptor(), bytes), POLLOUT);
     }
 
     virtual Io read(char* buffer, std::size_t size) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <redlock/detail/base/text.hpp>
 #include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/text.hpp>
 
 #include <algorithm>
 #include <optional>

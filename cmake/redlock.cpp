@@ -1,0 +1,3 @@
+// The one source file of the target redlock::compiled.
+
+#include <redlock/src.hpp>

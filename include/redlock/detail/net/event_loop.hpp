@@ -1,0 +1,228 @@
+#pragma once
+
+#include <redlock/detail/net/dial.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace redlock::detail {
+
+/// One thread's connections to any number of servers, each made when it is first needed, and the
+/// polling of them. A blocking caller borrows one for a request; the I/O thread has its own.
+class EventLoop {
+public:
+    explicit EventLoop(Pipeline::Users users) noexcept : users_{users} {}
+
+    /// The connection to `node` that should carry `request`. WAIT blocks its connection, so where
+    /// many callers share the loop, each number of replicas has a connection of its own.
+    const std::shared_ptr<Connection>& to(const Node& node, const Request& request) {
+        return connect(node, users_ == Pipeline::Users::many ? request.replicas : 0, users_);
+    }
+
+    /// The connection to `node` that is kept for subscriptions.
+    const std::shared_ptr<Connection>& subscribed_to(const Node& node) {
+        return connect(node, subscriptions, Pipeline::Users::one);
+    }
+
+    /// Keeps the connections for subscriptions alive, and so finds those that have died silently.
+    void ping_subscriptions(Time deadline) {
+        for (const Link& link : links_) {
+            if (link.purpose == subscriptions && link.connection) {
+                link.connection->pipeline().send({"PING"}, deadline, nullptr);
+            }
+        }
+    }
+
+    /// Since when `node`, which owes an answer, has said nothing, over however many connections.
+    [[nodiscard]] Time silent_since(const Node& node) const {
+        Time since{};
+        for (const Link& link : links_) {
+            if (link.node->name == node->name) {
+                since = std::max({since, link.asked, link.heard_at()});
+            }
+        }
+        return since;
+    }
+
+    /// Runs `action` from `dispatch`, once `when` has come.
+    void at(Time when, std::function<void()> action) { timers_.emplace(when, std::move(action)); }
+
+    /// Work that is waiting for this loop to find out where servers are.
+    [[nodiscard]] std::vector<std::function<void(const Fault&)>>& parked() noexcept {
+        return parked_;
+    }
+
+    /// The first half of a turn: writes, and waits for a connection, `until` or `interrupt`.
+    void wait(Time until, const PollEvent* interrupt = nullptr) {
+        polled_.clear();
+        active_ = retired_;
+        for (const Link& link : links_) {
+            if (link.connection) {
+                active_.push_back(link.connection);
+            }
+        }
+        for (const auto& connection : active_) {
+            connection->pipeline().flush();
+            polled_.push_back(connection->pipeline().interest());
+            until = std::min(until, connection->pipeline().deadline());
+        }
+        if (interrupt != nullptr) {
+            polled_.push_back({interrupt->descriptor(), POLLIN, 0});
+        }
+        poll_until(polled_.data(), polled_.size(),
+                   timers_.empty() ? until : std::min(until, timers_.begin()->first));
+        if (interrupt != nullptr && polled_.back().revents != 0) {
+            interrupt->reset();
+        }
+    }
+
+    /// The second half of a turn: reads, and runs the handlers and timers that are due.
+    void dispatch() {
+        for (std::size_t index = 0; index < active_.size(); ++index) {
+            active_[index]->pipeline().service(polled_[index].revents != 0);
+        }
+        while (!timers_.empty() && timers_.begin()->first <= Clock::now()) {
+            timers_.extract(timers_.begin()).mapped()();
+        }
+        for (Link& link : links_) {
+            if (link.connection && link.connection->pipeline().closing()) {
+                retire(link);
+            }
+        }
+        std::erase_if(retired_,
+                      [](const auto& connection) { return connection->pipeline().idle(); });
+        active_.clear();
+    }
+
+    /// A whole turn for a blocking caller, who usually waits for just one connection.
+    void turn() {
+        std::shared_ptr<Connection> only;
+        std::size_t busy = retired_.size() + timers_.size();
+        for (const Link& link : links_) {
+            if (link.connection && !link.connection->pipeline().idle()) {
+                only = link.connection;
+                ++busy;
+            }
+        }
+        if (only && busy == 1) {
+            only->pipeline().turn();
+        } else {
+            wait(never);
+            dispatch();
+        }
+    }
+
+    /// Reads what came while nobody was using the loop, so that no request's fate depends on a
+    /// connection that was closed while idle.
+    void catch_up() {
+        const Time now = Clock::now();
+        for (Link& link : links_) {
+            if (link.connection && std::max(link.heard_at(), link.caught_up) < now - Millis{1}) {
+                link.caught_up = now;
+                Pipeline& pipeline = link.connection->pipeline();
+                // The end of a connection may be behind replies that nobody waited for.
+                for (Time heard = never; heard != pipeline.heard_at() && !pipeline.fault();) {
+                    heard = pipeline.heard_at();
+                    pipeline.service(true);
+                }
+            }
+        }
+    }
+
+    /// Ends the current borrower's interest in whatever is still under way.
+    void forget() {
+        timers_.clear();
+        parked_.clear();
+        retired_.clear();
+        for (const Link& link : links_) {
+            if (link.connection) {
+                link.connection->pipeline().flush();
+                link.connection->forget();
+            }
+        }
+    }
+
+    /// Fails every connection, and drops the work that waits for a timer or for a survey.
+    void close_all(const Fault& fault) noexcept {
+        timers_.clear();
+        parked_.clear();
+        retired_.clear();
+        for (const Link& link : links_) {
+            if (link.connection) {
+                link.connection->pipeline().fail(fault);
+            }
+        }
+    }
+
+    /// Closes the connections to every other server. Call it after `forget`.
+    void keep_only(const Node& node) {
+        std::erase_if(links_, [&](const Link& link) { return link.node->name != node->name; });
+    }
+
+private:
+    static constexpr int subscriptions = -1;
+
+    struct Link {
+        Node node;
+        int purpose; ///< `subscriptions`, or how many replicas its requests wait for.
+        std::shared_ptr<Connection> connection{};
+        std::size_t failed_dials = 0;
+        Span grace{};
+        Time asked{};
+        Time heard{};
+        Time caught_up{};
+
+        [[nodiscard]] Time heard_at() const noexcept {
+            return connection ? std::max(heard, connection->pipeline().heard_at()) : heard;
+        }
+    };
+
+    /// The connection for that purpose, replaced if it has failed.
+    const std::shared_ptr<Connection>& connect(const Node& node, int purpose,
+                                               Pipeline::Users users) {
+        const auto found = std::find_if(links_.begin(), links_.end(), [&](const Link& link) {
+            return link.purpose == purpose && (link.node == node || link.node->name == node->name);
+        });
+        Link& link = found != links_.end() ? *found : links_.emplace_back(Link{node, purpose});
+        if (link.asked <= link.heard_at() &&
+            (!link.connection || link.connection->pipeline().idle())) {
+            link.asked = Clock::now();
+        }
+        if (link.connection && link.connection->pipeline().closing()) {
+            retire(link);
+        }
+        if (!link.connection) {
+            link.connection = dial(*node, link.failed_dials, users);
+            link.connection->pipeline().allow_grace(link.grace);
+        }
+        return link.connection;
+    }
+
+    void retire(Link& link) {
+        const Pipeline& pipeline = link.connection->pipeline();
+        link.heard = link.heard_at();
+        link.failed_dials += pipeline.open() ? 0U : 1U;
+        // A server works through every handshake, even an abandoned one. Clients that gave each
+        // only as long as the last would keep a slow server from ever catching up. The first reply
+        // can take twice as long again as the handshake.
+        link.grace = 4 * pipeline.time_connecting();
+        if (!pipeline.idle()) {
+            retired_.push_back(link.connection); // Its requests have yet to end.
+        }
+        link.connection.reset();
+    }
+
+    Pipeline::Users users_;
+    std::vector<Link> links_;
+    std::vector<std::shared_ptr<Connection>> retired_;
+    std::vector<std::shared_ptr<Connection>> active_;
+    std::vector<pollfd> polled_;
+    std::multimap<Time, std::function<void()>> timers_;
+    std::vector<std::function<void(const Fault&)>> parked_;
+};
+
+} // namespace redlock::detail

@@ -1,0 +1,343 @@
+#pragma once
+
+#include <redlock/detail/net/stream.hpp>
+#include <redlock/detail/os/descriptor.hpp>
+#include <redlock/detail/text.hpp>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace redlock::detail {
+
+/// Writes commands to one stream and matches the replies to them in order. Its owner calls `flush`,
+/// polls for `interest` until `deadline`, and calls `service`. A late reply is never taken for
+/// another command's: either it is read and dropped, or the pipeline has failed before it comes.
+class Pipeline {
+public:
+    enum class Users {
+        one,  ///< A command that misses its deadline fails the whole pipeline.
+        many, ///< A command that misses its deadline fails alone, and the others drain.
+    };
+
+    enum class Phase {
+        connecting, ///< The stream is being established.
+        greeting,   ///< Commands from `greet` are unanswered, and the others are held back.
+        open,
+    };
+
+    enum class Health {
+        good,
+        in_grace, ///< It is new, has missed a deadline, and has been silent since.
+        draining, ///< It takes no new commands, and fails once nobody waits for a reply.
+        failed,
+    };
+
+    /// Gets the reply, or the fault that came instead. Runs only inside `service`.
+    using Handler = std::function<void(Reply&&, const Fault&)>;
+
+    /// Gets what answers no command, on a connection that is subscribed.
+    class Listener {
+    public:
+        /// Sees each reply first, and returns true if it is a published message.
+        virtual bool on_message(const Reply& reply) = 0;
+        virtual void on_failure() noexcept = 0;
+
+    protected:
+        ~Listener() = default;
+    };
+
+    Pipeline(std::unique_ptr<Stream> stream, Time connect_by, Users users) noexcept
+        : stream_{std::move(stream)}, connect_by_{connect_by}, users_{users} {}
+
+    /// Adds a command, such as a login, that must be answered before any from `send` leaves.
+    void greet(const Command& command, Handler handler) {
+        encode(command, output_);
+        pending_.push_back({std::move(handler), connect_by_});
+        ++greetings_;
+    }
+
+    void send(const Command& command, Time deadline, Handler handler) {
+        std::list<Pending> added; // If anything throws, neither the bytes nor the handler stay.
+        added.push_back({std::move(handler), deadline});
+        encode(command, open() ? output_ : added.front().held_back);
+        pending_.splice(pending_.end(), added);
+        earliest_ = std::min(earliest_, deadline);
+    }
+
+    void listen(Listener& listener) noexcept { listener_ = &listener; }
+
+    /// Until it is this old, the pipeline outlives commands that miss their deadlines, so that
+    /// later commands can use a connection that was slow to make.
+    void allow_grace(Span grace) noexcept {
+        grace_until_ = std::min(after(made_at_, grace), connect_by_);
+    }
+
+    /// Ends the pipeline. Its commands hear of it at the next `service`.
+    void fail(Fault fault) noexcept {
+        if (std::exchange(health_, Health::failed) != Health::failed) {
+            fault_ = std::move(fault);
+            failed_at_ = Clock::now();
+            if (listener_ != nullptr) {
+                listener_->on_failure();
+            }
+        }
+    }
+
+    /// Drops the handlers of what was sent. The replies are still read, and dropped.
+    void forget() noexcept {
+        if (open()) {
+            for (Pending& command : pending_) {
+                command.handler = nullptr;
+            }
+        } else {
+            pending_.erase(first_command(), pending_.end());
+        }
+    }
+
+    [[nodiscard]] const Fault& fault() const noexcept { return fault_; }
+    /// Whether new commands belong on another connection.
+    [[nodiscard]] bool closing() const noexcept { return health_ >= Health::draining; }
+    [[nodiscard]] bool idle() const noexcept { return pending_.empty(); }
+    /// False while nothing from `send` can have left.
+    [[nodiscard]] bool open() const noexcept { return phase_ == Phase::open; }
+    [[nodiscard]] Time made_at() const noexcept { return made_at_; }
+    [[nodiscard]] Time opened_at() const noexcept { return opened_at_; }
+    [[nodiscard]] Time heard_at() const noexcept { return heard_at_; }
+
+    [[nodiscard]] Span time_connecting() const noexcept {
+        return std::min({opened_at_, failed_at_, Clock::now()}) - made_at_;
+    }
+
+    [[nodiscard]] pollfd interest() const noexcept {
+        return {stream_->descriptor(), static_cast<short>(POLLIN | wants_), 0};
+    }
+
+    [[nodiscard]] Time deadline() const noexcept {
+        return fault_ ? Time{}
+                      : std::min({earliest_, open() ? never : connect_by_,
+                                  health_ == Health::in_grace ? grace_until_ : never});
+    }
+
+    void flush() {
+        if (!fault_ && phase_ == Phase::connecting && progressed(stream_->establish())) {
+            phase_ = Phase::greeting;
+            open_if_greeted();
+        }
+        if (!fault_ && phase_ != Phase::connecting) {
+            write();
+        }
+    }
+
+    /// One whole turn, for an owner that has nothing else to watch.
+    void turn() {
+        flush();
+        if (open() && wants_ == 0 && stream_->reads_soon() &&
+            deadline() - Clock::now() > Stream::soon_at_most) {
+            read(true);
+            service(false);
+        } else {
+            pollfd polled = interest();
+            poll_until(&polled, 1, deadline());
+            service(polled.revents != 0);
+        }
+    }
+
+    /// Reads if the descriptor had an event, enforces deadlines, and runs due handlers.
+    void service(bool has_event) {
+        if (has_event && phase_ != Phase::connecting) {
+            read(false);
+        }
+        if (!fault_ && overdue()) {
+            time_out();
+        }
+        if (health_ == Health::draining && !awaited()) {
+            fail({Cause::timed_out, "no reply in time"});
+        }
+        if (fault_) {
+            greetings_ = 0;
+            // Handlers may add a last command, which a silent server will find behind their own.
+            for (const Pending& command : std::exchange(pending_, {})) {
+                if (command.handler) {
+                    command.handler({}, fault_);
+                }
+            }
+            if (open() && fault_.cause == Cause::timed_out) {
+                write();
+            }
+        }
+    }
+
+private:
+    struct Pending {
+        Handler handler;
+        Time deadline;
+        std::string held_back{}; ///< Its bytes, until the pipeline is open.
+    };
+
+    [[nodiscard]] std::list<Pending>::iterator first_command() noexcept {
+        return std::next(pending_.begin(), static_cast<std::ptrdiff_t>(greetings_));
+    }
+
+    /// Takes in a step on the stream. False if it has to wait or has failed.
+    bool progressed(Io&& io) noexcept {
+        wants_ = io.wants;
+        if (io.fault) {
+            fail(std::move(io.fault));
+            return false;
+        }
+        return io.wants == 0;
+    }
+
+    void end_grace() noexcept { health_ = health_ == Health::in_grace ? Health::good : health_; }
+
+    void open_if_greeted() {
+        if (phase_ == Phase::greeting && greetings_ == 0 && !fault_) {
+            phase_ = Phase::open;
+            opened_at_ = Clock::now();
+            end_grace();
+            for (Pending& command : pending_) {
+                output_ += std::exchange(command.held_back, {});
+            }
+        }
+    }
+
+    void write() {
+        while (written_ < output_.size()) {
+            Io io = stream_->write(std::string_view{output_}.substr(written_));
+            written_ += io.bytes;
+            if (!progressed(std::move(io))) {
+                return;
+            }
+        }
+        written_ = 0;
+        output_.clear();
+        if (output_.capacity() > 64 * std::size_t{1024}) {
+            output_.shrink_to_fit();
+        }
+    }
+
+    /// It reads a bounded amount, so that one connection cannot keep a loop from its timers.
+    void read(bool wait) {
+        std::array<char, 16 * std::size_t{1024}> buffer; // NOLINT(*-member-init): a TLS record
+        for (int reads_left = 16; reads_left > 0 && !fault_;) {
+            Io io = std::exchange(wait, false) ? stream_->read_soon(buffer.data(), buffer.size())
+                                               : stream_->read(buffer.data(), buffer.size());
+            reads_left = io.bytes == buffer.size() ? reads_left - 1 : 0;
+            if (io.fault) {
+                fail(std::move(io.fault));
+            } else if (io.bytes > 0) {
+                heard_at_ = Clock::now();
+                end_grace();
+                ::redisReaderFeed(&stream_->parser(), buffer.data(), io.bytes);
+                parse();
+            }
+        }
+    }
+
+    void parse() {
+        while (!fault_) {
+            void* parsed = nullptr;
+            if (::redisReaderGetReply(&stream_->parser(), &parsed) != REDIS_OK) {
+                fail({Cause::other, "the answer is not in the Redis protocol (" +
+                                        printable(stream_->parser().errstr) + ')'});
+            }
+            if (parsed == nullptr) {
+                return;
+            }
+            RawReply raw{static_cast<redisReply*>(parsed)};
+            stream_->divert(raw);
+            if (raw && (listener_ == nullptr || !listener_->on_message(to_reply(*raw)))) {
+                deliver(*raw);
+            }
+        }
+    }
+
+    void deliver(const redisReply& raw) {
+        if (pending_.empty()) {
+            fail({Cause::broken,
+                  "a reply that nothing asked for: " + printable(to_reply(raw).text)});
+            return;
+        }
+        const Handler handler = std::move(pending_.front().handler);
+        pending_.pop_front();
+        if (pending_.empty()) {
+            earliest_ = never;
+        }
+        if (handler) {
+            handler(to_reply(raw), {});
+        }
+        if (greetings_ > 0) {
+            --greetings_;
+            open_if_greeted();
+        }
+    }
+
+    bool overdue() noexcept {
+        if (deadline() == never || Clock::now() < deadline()) {
+            return false;
+        }
+        earliest_ = never; // The command that set it may have been answered.
+        for (const Pending& command : pending_) {
+            earliest_ = std::min(earliest_, command.deadline);
+        }
+        return Clock::now() >= deadline();
+    }
+
+    void time_out() {
+        const Time now = Clock::now();
+        const std::string missing = phase_ == Phase::connecting ? stream_->awaited() : "reply";
+        Fault silence{Cause::timed_out, "no " + missing + " in time"};
+        if (now < grace_until_) {
+            health_ = Health::in_grace;
+        } else if ((users_ == Users::many || health_ == Health::in_grace) &&
+                   (open() || now < connect_by_)) {
+            health_ = Health::draining;
+        } else {
+            fail(std::move(silence));
+            return;
+        }
+        for (auto next = first_command(); next != pending_.end();) {
+            if (const auto command = next++; command->deadline <= now) {
+                command->deadline = never;
+                const Handler handler = std::exchange(command->handler, nullptr);
+                if (!open()) {
+                    pending_.erase(command); // It has not left, and now never will.
+                }
+                if (handler) {
+                    handler({}, silence);
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] bool awaited() noexcept {
+        return std::any_of(first_command(), pending_.end(),
+                           [](const Pending& command) { return command.handler != nullptr; });
+    }
+
+    std::unique_ptr<Stream> stream_;
+    std::list<Pending> pending_;
+    Listener* listener_ = nullptr;
+    std::string output_;
+    std::size_t written_ = 0;
+    std::size_t greetings_ = 0;
+    Fault fault_;
+    Time connect_by_;
+    Time made_at_ = Clock::now();
+    Time grace_until_{};
+    Time earliest_ = never; ///< No pending command has an earlier deadline.
+    Time opened_at_ = never;
+    Time failed_at_ = never;
+    Time heard_at_{};
+    short wants_ = 0;
+    Users users_;
+    Phase phase_ = Phase::connecting;
+    Health health_ = Health::good;
+};
+
+} // namespace redlock::detail

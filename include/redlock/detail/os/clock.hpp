@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <ctime>
+
+namespace redlock::detail {
+
+using Span = std::chrono::nanoseconds;
+using Millis = std::chrono::milliseconds;
+
+/// Monotonic and, unlike `steady_clock`, running while the machine is suspended, as a ttl is.
+struct Clock {
+    using duration = Span;
+    using rep = Span::rep;
+    using period = Span::period;
+    using time_point = std::chrono::time_point<Clock>;
+    static constexpr bool is_steady = true;
+
+    static time_point now() noexcept {
+        timespec time{};
+#ifdef __APPLE__
+        ::clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+#else
+        ::clock_gettime(CLOCK_BOOTTIME, &time);
+#endif
+        return time_point{Span{rep{time.tv_sec} * 1'000'000'000 + time.tv_nsec}};
+    }
+};
+
+using Time = Clock::time_point;
+inline constexpr Time never = Time::max();
+
+/// Any duration, clamped to [0, Span::max()]. Not-a-number is 0.
+template <class Rep, class Period>
+constexpr Span to_span(std::chrono::duration<Rep, Period> duration) noexcept {
+    const long double nanos =
+        static_cast<long double>(duration.count()) * (1e9L * Period::num / Period::den);
+    if (nanos >= static_cast<long double>(Span::max().count())) {
+        return Span::max();
+    }
+    return nanos > 0 ? Span{static_cast<Span::rep>(nanos)} : Span::zero();
+}
+
+/// The time left until a point on any clock, clamped like `to_span`.
+template <class OtherClock, class Duration>
+Span span_until(std::chrono::time_point<OtherClock, Duration> when) {
+    using Wide = std::chrono::duration<long double, std::nano>;
+    return to_span(Wide{when.time_since_epoch()} - Wide{OtherClock::now().time_since_epoch()});
+}
+
+/// `start + span`, or `never` where that would overflow.
+constexpr Time after(Time start, Span span) noexcept {
+    return span >= never - start ? never : start + span;
+}
+
+constexpr Millis to_millis(Span span) noexcept { return Millis{span.count() / 1'000'000}; }
+
+} // namespace redlock::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <redlock/detail/os/clock.hpp>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+namespace redlock::detail {
+
+/// One wait on `changed`, which may end early. False, without waiting, once `deadline` has passed.
+inline bool wait_once(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+                      Time deadline) {
+    const Span left = deadline - Clock::now();
+    if (left <= Span::zero()) {
+        return false;
+    }
+    changed.wait_for(lock, std::min<Span>(left, std::chrono::hours{1}));
+    return true;
+}
+
+/// Ends the wait of an operation, whichever driver runs it. Any thread may call it.
+class Waker {
+public:
+    virtual void wake() noexcept = 0;
+
+protected:
+    ~Waker() = default;
+};
+
+/// A thread's sleep that another thread can cut short. A `wake` before the sleep is not missed.
+class Signal final : public Waker {
+public:
+    /// The sleeper may wake before this returns, so something else must keep the signal alive.
+    void wake() noexcept override {
+        std::unique_lock lock{mutex_};
+        woken_ = true;
+        lock.unlock(); // Or a sleeper that takes over our core would at once have to give it back.
+        changed_.notify_one();
+    }
+
+    /// True if `wake` was called since the last wait.
+    bool wait_until(Time deadline) {
+        std::unique_lock lock{mutex_};
+        while (!woken_ && wait_once(changed_, lock, deadline)) {
+        }
+        return std::exchange(woken_, false);
+    }
+
+private:
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    bool woken_ = false;
+};
+
+} // namespace redlock::detail

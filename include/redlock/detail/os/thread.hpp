@@ -1,0 +1,93 @@
+#pragma once
+
+#include <redlock/detail/os/descriptor.hpp>
+
+#include <atomic>
+#include <csignal>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include <pthread.h>
+
+namespace redlock::detail {
+
+/// Starts a thread that takes none of the program's signals, except those that report its own
+/// crash: while they are blocked, the kernel ends the process without running their handlers.
+inline std::thread start_thread(std::function<void()> body) {
+    struct Masked {
+        sigset_t before{};
+        Masked() noexcept {
+            sigset_t blocked;
+            sigfillset(&blocked);
+            for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT}) {
+                sigdelset(&blocked, crash);
+            }
+            ::pthread_sigmask(SIG_SETMASK, &blocked, &before);
+        }
+        Masked(const Masked&) = delete;
+        Masked& operator=(const Masked&) = delete;
+        ~Masked() { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+    } const masked;
+    try {
+        return std::thread{std::move(body)};
+    } catch (const std::system_error& refusal) {
+        throw system_refusal("a thread", refusal.code().value());
+    }
+}
+
+/// A call that may block, such as a name lookup, made on a thread of its own so that an event loop
+/// can go on. The loop polls `descriptor()`, and reads the subclass's result once it is `done()`.
+class BlockingCall {
+public:
+    virtual ~BlockingCall() = default;
+
+    [[nodiscard]] int descriptor() const noexcept { return event_.descriptor(); }
+    [[nodiscard]] bool done() const noexcept { return done_; }
+
+private:
+    friend class HelperThreads;
+
+    virtual void run() noexcept = 0;
+
+    PollEvent event_;
+    std::atomic<bool> done_{false};
+};
+
+/// The threads of a Client's blocking calls. Each ends with its call; the destructor joins them.
+class HelperThreads {
+public:
+    ~HelperThreads() {
+        for (Helper& helper : helpers_) {
+            helper.thread.join();
+        }
+    }
+
+    void start(const std::shared_ptr<BlockingCall>& call) {
+        std::list<Helper> added(1);
+        added.front().call = call;
+        added.front().thread = start_thread([call] {
+            call->run();
+            call->done_ = true;
+            call->event_.set();
+        });
+        const std::lock_guard lock{mutex_};
+        helpers_.remove_if(
+            [](Helper& helper) { return helper.call.expired() && (helper.thread.join(), true); });
+        helpers_.splice(helpers_.end(), added);
+    }
+
+private:
+    struct Helper {
+        std::weak_ptr<BlockingCall> call;
+        std::thread thread;
+    };
+
+    std::mutex mutex_;
+    std::list<Helper> helpers_;
+};
+
+} // namespace redlock::detail

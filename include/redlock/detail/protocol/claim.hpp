@@ -1,0 +1,117 @@
+#pragma once
+
+#include <redlock/detail/protocol/check_in.hpp>
+#include <redlock/detail/protocol/release.hpp>
+#include <redlock/detail/protocol/validity.hpp>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace redlock::detail {
+
+/// What one acquire has, or may have, on the server: a key under its token, a place in the queue,
+/// or a barrier. The acquire machine asks it which request is safe next, and what to clean up.
+class Claim {
+public:
+    enum class Token {
+        none,   ///< The next attempt needs a new token.
+        unused, ///< The server has nothing under the token.
+        in_use, ///< The server may have a key or a place in the queue under it.
+        spent,  ///< A release was sent for it. That may have been lost, and must be repeated.
+    };
+
+    enum class Role {
+        poller,  ///< Its attempts leave nothing behind when they are refused.
+        queued,  ///< Its attempts are check-ins, which keep its place in the queue.
+        barrier, ///< It polls, and its entry in the queue holds back the readers behind it.
+    };
+
+    /// What the result of an attempt means.
+    enum class Answer { granted, too_late, refused, failed };
+
+    explicit Claim(const LockConfig& config) noexcept : config_{config} {}
+
+    [[nodiscard]] Token token_state() const noexcept { return token_state_; }
+    [[nodiscard]] Role role() const noexcept { return role_; }
+    [[nodiscard]] const std::string& token() const noexcept { return token_; }
+
+    void use_token(std::string token) noexcept {
+        token_ = std::move(token);
+        token_state_ = Token::unused;
+    }
+
+    void join_queue() noexcept { role_ = Role::queued; }
+
+    /// A quorum takes a new token for each attempt, so the barrier has a name of its own.
+    void raise_barrier() {
+        barrier_ = "writer " + token_;
+        role_ = Role::barrier;
+    }
+
+    /// Whether the plain SET will do. It would be refused by our own key, if an attempt that got
+    /// no answer has set that.
+    [[nodiscard]] bool is_plain() const noexcept {
+        return role_ == Role::poller && token_state_ == Token::unused && !config_.kind.shared();
+    }
+
+    [[nodiscard]] Request check_in(std::string_view wake_address) const {
+        const std::string ticket = std::to_string(ticket_);
+        return check_in_request(config_, token_, {name(), ticket, wake_address});
+    }
+
+    /// Removes what the server has under the token, and leaves a barrier standing.
+    [[nodiscard]] Request undo() const {
+        return release_request(config_, token_, role_ == Role::queued ? name() : "");
+    }
+
+    /// The server has confirmed the `undo` of a spent token.
+    void note_undone() noexcept { token_state_ = Token::none; }
+
+    /// Removes everything. It is needed only if the claim `left_anything`.
+    [[nodiscard]] Request withdrawal() const { return release_request(config_, token_, name()); }
+
+    [[nodiscard]] bool left_anything() const noexcept {
+        return token_state_ == Token::in_use || token_state_ == Token::spent ||
+               role_ == Role::barrier;
+    }
+
+    /// Takes in the result of an attempt. A token is never used again after a release was sent
+    /// for it, since that release could still arrive and end the new hold.
+    Answer note_result(const Result& result, Time now) noexcept {
+        if (result.yes) {
+            const bool in_time = now < valid_until(result.sent, config_.ttl);
+            token_state_ = in_time ? Token::in_use : Token::spent;
+            return in_time ? Answer::granted : Answer::too_late;
+        }
+        if (result.fault) {
+            token_state_ = result.undone   ? Token::spent
+                           : result.unsure ? Token::in_use
+                                           : token_state_;
+            return Answer::failed;
+        }
+        token_state_ = result.undone           ? Token::none
+                       : role_ == Role::queued ? Token::in_use
+                                               : Token::unused;
+        if (role_ == Role::queued && result.reply[1].number > 0) {
+            ticket_ = result.reply[1].number;
+        }
+        return Answer::refused;
+    }
+
+private:
+    /// What its entry in the queue is called; empty if it has none.
+    [[nodiscard]] std::string_view name() const noexcept {
+        return role_ == Role::queued ? token_ : barrier_;
+    }
+
+    const LockConfig& config_;
+    std::string token_;
+    std::string barrier_;
+    std::int64_t ticket_ = 0;
+    Token token_state_ = Token::none;
+    Role role_ = Role::poller;
+};
+
+} // namespace redlock::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <redlock/error.hpp>
+
+#include <string>
+#include <system_error>
+
+namespace redlock::detail {
+
+/// Why a request has no answer, in as much detail as it takes to choose the next step.
+struct Fault {
+    enum class Cause {
+        none,
+        timed_out,      ///< No reply by the deadline.
+        broken,         ///< The connection failed or could not be made.
+        unready,        ///< The server is loading, busy or failing over.
+        redirect,       ///< MOVED or ASK.
+        split,          ///< The request's keys are on both sides of a slot migration.
+        read_only,      ///< The server is a replica.
+        no_script,      ///< The server does not have the script with that digest.
+        credentials,    ///< A password or a certificate was refused.
+        forbidden,      ///< An ACL refused a command, key or channel.
+        wrong_type,     ///< A key holds another type of data.
+        not_replicated, ///< WAIT counted too few replicas.
+        duplicate,      ///< Two addresses of a quorum lead to one server.
+        other,
+    };
+
+    Cause cause = Cause::none;
+    std::string text{};
+    bool untried = false; ///< Time ran out before anything was sent.
+
+    explicit operator bool() const noexcept { return cause != Cause::none; }
+
+    /// Whether a Client should expect this to go away by itself.
+    [[nodiscard]] bool transient() const noexcept {
+        return cause == Cause::timed_out || cause == Cause::broken || cause == Cause::unready ||
+               cause == Cause::split;
+    }
+
+    [[nodiscard]] Errc code() const noexcept {
+        if (transient()) {
+            return Errc::unreachable;
+        }
+        if (cause == Cause::credentials || cause == Cause::forbidden) {
+            return Errc::denied;
+        }
+        return cause == Cause::not_replicated ? Errc::not_replicated : Errc::server;
+    }
+};
+
+using Cause = Fault::Cause;
+
+/// What a request comes to when memory runs out under it. Making it allocates nothing.
+inline Fault out_of_memory() noexcept { return {Cause::unready, "out of memory"}; }
+
+inline Fault system_fault(int number) {
+    return {Cause::broken, std::generic_category().message(number)};
+}
+
+} // namespace redlock::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <redlock/detail/os/clock.hpp>
+#include <redlock/detail/protocol/kind.hpp>
+#include <redlock/detail/protocol/slots.hpp>
+#include <redlock/options.hpp>
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace redlock::detail {
+
+/// What a lock's requests go to, as far as that changes its decisions.
+enum class Topology {
+    context, ///< The caller's own connection, which cannot be made again after a fault.
+    master,  ///< A Client with one master for each key.
+    quorum,  ///< A Client with independent servers that vote.
+};
+
+inline void require_argument(bool holds, const char* message) {
+    if (!holds) {
+        throw std::invalid_argument{std::string{"redlock: "} + message};
+    }
+}
+
+/// A ttl in whole milliseconds, rounded up.
+inline Millis checked_ttl(Span ttl) {
+    require_argument(ttl >= Millis{1} && ttl <= std::chrono::years{1},
+                     "a ttl must be from 1 ms to a year");
+    return std::chrono::ceil<Millis>(ttl);
+}
+
+/// One lock's checked settings. They refer to no Client and to none of the user's code, so the I/O
+/// thread may keep them and may be the last to let go of them.
+struct LockConfig {
+    /// Throws `std::invalid_argument` for what is out of range or cannot work on `where`.
+    LockConfig(std::string lock_key, Kind lock_kind, const Options& options, Topology where)
+        : key{std::move(lock_key)}, kind{std::move(lock_kind)}, owner{options.owner},
+          ttl{checked_ttl(to_span(options.ttl))}, max_hold{to_span(options.max_hold)},
+          io_timeout{to_span(options.io_timeout)}, replicas{options.replicas}, topology{where},
+          renew{options.renew}, queued{options.waiting == Waiting::automatic
+                                           ? where == Topology::master
+                                           : options.waiting == Waiting::queue} {
+        require_argument(io_timeout > Span::zero(), "io_timeout must be at least 1 ms");
+        require_argument(max_hold > Span::zero(), "max_hold must be at least 1 ms");
+        require_argument(replicas >= 0, "replicas must not be negative");
+        require_argument(owner.size() <= 1024, "the owner is longer than 1,024 bytes");
+        require_argument(!key.empty(), "the key is empty");
+        require_argument(key.size() <= std::size_t{16} << 20U, "the key is longer than 16 MiB");
+        require_argument(!queued || topology != Topology::quorum,
+                         "Waiting::queue cannot use a quorum, whose servers could each put the "
+                         "waiters in a different order");
+        require_argument(!kind.counted() || topology != Topology::quorum,
+                         "a Semaphore cannot use a quorum, whose servers could each admit a "
+                         "different set of holders");
+        queue_key = key + companion_suffix(key, "queue");
+    }
+
+    /// False for the plain recipe, which touches nothing but the key.
+    [[nodiscard]] bool serves_queue() const noexcept { return queued || kind.shared(); }
+
+    /// When a request that starts at `start` is abandoned.
+    [[nodiscard]] Time io_deadline(Time start) const noexcept { return after(start, io_timeout); }
+
+    [[nodiscard]] std::string ttl_text() const { return std::to_string(ttl.count()); }
+
+    std::string key;
+    std::string queue_key;
+    Kind kind;
+    std::string owner;
+    Millis ttl;
+    Span max_hold;
+    Span io_timeout;
+    int replicas;
+    Topology topology;
+    bool renew;
+    bool queued; ///< Its waiters join the queue, and do not poll.
+};
+
+} // namespace redlock::detail

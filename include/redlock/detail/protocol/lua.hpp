@@ -1,0 +1,182 @@
+#pragma once
+
+#include <string_view>
+
+/// The Lua functions that scripts are built from. docs/format.md describes what they store.
+///
+/// Every script gets the lock's key, then perhaps one companion key; and the token and the mode,
+/// then its own arguments. The mode is 'x' (exclusive), 'r' (shared) or 's<limit>' (a permit).
+namespace redlock::detail::lua {
+
+/// Who holds the key. An exclusive hold is a string. Readers and permits are a sorted set of tokens
+/// scored by their end in server time, with one member, scored 0, that names the mode.
+inline constexpr std::string_view holds = R"lua(
+    local key, token, mode = KEYS[1], ARGV[1], ARGV[2] or 'x'
+
+    local clock
+    local function micros()
+        if not clock then
+            local time = redis.call('TIME')
+            clock = time[1] * 1000000 + time[2]
+        end
+        return clock
+    end
+    local function millis() return math.floor(micros() / 1000) end
+    -- Lua's own conversion keeps only 14 digits.
+    local function digits(number) return string.format('%.0f', number) end
+
+    -- A key of another type reads as nothing. Any other error, such as an ACL's, is raised.
+    local function peek(...)
+        local reply = redis.pcall(...)
+        if type(reply) ~= 'table' or not reply.err then return reply end
+        if reply.err:find('WRONGTYPE') then return false end
+        return redis.call(...)
+    end
+
+    local function holds(name)
+        if mode == 'x' then return peek('GET', key) == name end
+        return (tonumber(peek('ZSCORE', key, name)) or 0) > millis()
+    end
+
+    -- Drops members that have ended. The key ends with its last holder, or now if there is none.
+    local function trim()
+        redis.call('ZREMRANGEBYSCORE', key, 1, digits(millis()))
+        redis.call('PEXPIREAT', key, digits(redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')[2]))
+    end
+
+    -- Never shortens a hold, and always writes, so that a WAIT behind it has something to cover.
+    local function prolong(name, ttl)
+        if mode == 'x' then
+            redis.call('PEXPIRE', key, digits(math.max(ttl, redis.call('PTTL', key))))
+        else
+            -- A full server refuses ZADD unless another write has come first.
+            trim()
+            redis.call('ZADD', key, 'GT', digits(millis() + ttl + 1), name)
+            trim()
+        end
+    end
+
+    -- Moves a hold to our token, to last exactly `ttl`.
+    local function take_over(name, ttl)
+        if mode == 'x' then
+            redis.call('SET', key, token, 'PX', digits(ttl))
+        else
+            redis.call('ZADD', key, digits(millis() + ttl + 1), token)
+            redis.call('ZREM', key, name)
+            trim()
+        end
+    end
+)lua";
+
+/// The queue, a sorted set with two members for each waiter: its entry, scored by its ticket, and
+/// 'at <name>', scored by the negated ticket. Without its key, scripts act as if it were empty.
+inline constexpr std::string_view queue = R"lua(
+    local queue = KEYS[2]
+    -- Set when the key's string is ours to replace. Overwriting it, unlike DEL and then SET, also
+    -- works on the source of a migrating slot.
+    local vacated = false
+
+    local function has_room(wants)
+        if vacated or redis.call('EXISTS', key) == 0 then return true end
+        if wants == 'x' or not peek('ZSCORE', key, 'redlock 1 ' .. wants) then return false end
+        local limit = tonumber(wants:sub(2))
+        return not limit or redis.call('ZCOUNT', key, digits(millis() + 1), '+inf') < limit
+    end
+
+    local function vacate()
+        if vacated then
+            vacated = false
+            redis.call('DEL', key)
+        end
+    end
+
+    local function admit(name, wants, ttl)
+        if wants == 'x' then
+            redis.call('SET', key, name, 'PX', digits(ttl))
+            vacated = false
+        else
+            vacate()
+            redis.call('ZADD', key, 0, 'redlock 1 ' .. wants, digits(millis() + ttl + 1), name)
+            trim()
+        end
+    end
+
+    local function parse(entry)
+        local due, wants, address, name = entry:match('^1 (%d+) (%S+) (%S+) (.*)$')
+        return {entry = entry, due = tonumber(due) or 0, wants = wants, address = address, name = name}
+    end
+
+    local function drop(waiter)
+        redis.call('ZREM', queue, waiter.entry, 'at ' .. (waiter.name or ''))
+    end
+
+    -- The first waiter that is not overdue for a check-in. pcall, because the source of a
+    -- migrating slot refuses to read a set that this script has just emptied.
+    local function head()
+        while queue do
+            local entry = redis.pcall('ZRANGEBYSCORE', queue, '0', '+inf', 'LIMIT', '0', '1')[1]
+            if not entry then return nil end
+            local waiter = parse(entry)
+            if waiter.due > millis() then return waiter end
+            drop(waiter)
+        end
+    end
+
+    local function ticket_of(name)
+        local score = queue and name ~= '' and redis.call('ZSCORE', queue, 'at ' .. name)
+        return score and digits(-score)
+    end
+
+    local function dequeue(name)
+        local ticket = ticket_of(name)
+        if ticket then
+            redis.call('ZREMRANGEBYSCORE', queue, ticket, ticket)
+            redis.call('ZREM', queue, 'at ' .. name)
+        end
+    end
+
+    -- Tells a waiter to check in. False only if it is certainly gone: a refused publish proves
+    -- nothing. PUBLISH also counts pattern subscribers, so there NUMSUB has the last word.
+    local function wake(waiter)
+        local kind, message, suffix = waiter.address:match('^([sp])(%d+)(.+)$')
+        if not kind then return true end
+        if kind == 's' then return redis.pcall('SPUBLISH', key .. suffix, message) ~= 0 end
+        return redis.pcall('PUBLISH', key .. suffix, message) ~= 0
+            and redis.pcall('PUBSUB', 'NUMSUB', key .. suffix)[2] ~= 0
+    end
+
+    -- Reserves the key for each waiter in turn that fits, up to `caller`. A reservation ends when
+    -- its waiter is due, so any number of frozen waiters cost one delay in all. A barrier ('b') is
+    -- a writer that polls: it gets no reservation, and nobody passes it.
+    -- Returns the last waiter that it looked at, if any, and whether it reserved anything.
+    local function serve(caller)
+        local served = false
+        while true do
+            local waiter = head()
+            if not waiter or waiter.name == caller or waiter.wants == 'b'
+                or not has_room(waiter.wants) then
+                return waiter, served
+            end
+            drop(waiter)
+            if wake(waiter) then
+                admit('next ' .. waiter.name, waiter.wants, math.min(1000, waiter.due - millis()))
+                if waiter.wants == 'x' then return waiter, true end
+                served = true
+            end
+        end
+    end
+
+    -- The mode of the key's holders, if they are readers or permits.
+    local function group_mode()
+        return ((peek('ZRANGE', key, 0, 0) or {})[1] or ''):match('^redlock 1 (%S+)$')
+    end
+
+    -- Whether the present holder's release will serve the queue.
+    local function hands_over()
+        local value = peek('GET', key)
+        if not value then return group_mode() end
+        return value:find('^next ') or value:sub(1, 33):find('^%x+%+$')
+    end
+)lua";
+
+} // namespace redlock::detail::lua

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <redlock/detail/protocol/lock_config.hpp>
+#include <redlock/detail/protocol/lua.hpp>
+#include <redlock/detail/protocol/retry.hpp>
+
+#include <string_view>
+
+namespace redlock::detail {
+
+/// Ends whatever `token` has: a hold, a reservation, and the place in the queue of `waiter`, if one
+/// is named. Serves whoever is next. It is safe to repeat.
+/// Replies 0 if the token had no hold, 2 if the key was reserved for a waiter, and otherwise 1.
+inline Request release_request(const LockConfig& config, std::string_view token,
+                               std::string_view waiter = {}) {
+    if (!config.serves_queue() && waiter.empty()) {
+        // The plain recipe: delete the key only if it still holds our token.
+        static constinit ScriptSource plain{R"lua(
+            local value = redis.pcall('GET', KEYS[1])
+            if value == ARGV[1] then return redis.call('DEL', KEYS[1]) end
+            if type(value) == 'table' and not value.err:find('WRONGTYPE') then return value end
+            return 0
+        )lua"};
+        return {.script = plain.script(), .keys = 1, .words = {config.key, token}};
+    }
+    static constinit ScriptSource source{R"lua(
+        -- The usual case comes before the functions, which take time to define.
+        if not ARGV[2] and KEYS[2] and redis.call('EXISTS', KEYS[2]) == 0
+            and redis.pcall('GET', KEYS[1]) == ARGV[1] then
+            return redis.call('DEL', KEYS[1])
+        end
+    )lua",
+                                         lua::holds, lua::queue, R"lua(
+        local name = ARGV[3] or ''
+        local held = holds(token)
+        local first = name ~= '' and head()
+        local was_first = first and first.name == name
+        dequeue(name)
+        if mode == 'x' then
+            vacated = held or holds('next ' .. token)
+        elseif (peek('ZREM', key, token, 'next ' .. token) or 0) > 0 then
+            trim()
+        end
+
+        -- Trouble with the queue must not keep the key locked. Its waiters check in anyway.
+        local ok, waiter, served = pcall(serve)
+        vacate()
+        -- The waiter that is now first must learn that it has to poll.
+        if ok and waiter and was_first and not served and not hands_over() then wake(waiter) end
+        return held and (served and 2 or 1) or 0
+    )lua"};
+    Request request{.script = source.script(),
+                    .keys = 2,
+                    .words = {config.key, config.queue_key, token},
+                    .companion_optional = true};
+    if (config.kind.shared() || !waiter.empty()) {
+        request.words.add(config.kind.mode);
+        request.words.add(waiter);
+    }
+    return request;
+}
+
+/// Ends a hold on the server. Every state but the first is final.
+class ReleaseMachine {
+public:
+    enum class State {
+        releasing,
+        released,
+        handed_over, ///< Released, and the key is reserved for a waiter.
+        taken,       ///< The key was not ours, although the hold had seemed valid.
+        unconfirmed, ///< The key is gone, but an earlier try or its ttl may have removed it.
+        failed,      ///< No answer came: see `fault`.
+    };
+
+    /// The release is sent after a loss too, since the key may outlast our trust in it.
+    ReleaseMachine(const LockConfig& config, std::string_view token, Time valid_until,
+                   Time deadline)
+        : request_{config, release_request(config, token), deadline}, valid_until_{valid_until} {}
+
+    Step resume(Time now) {
+        const Step step = request_.resume(now);
+        if (step.finished()) {
+            state_ = outcome(request_.result(), now);
+        }
+        return step;
+    }
+
+    [[nodiscard]] State state() const noexcept { return state_; }
+    [[nodiscard]] Fault& fault() noexcept { return request_.result().fault; }
+
+private:
+    [[nodiscard]] State outcome(const Result& result, Time now) const noexcept {
+        if (result.fault) {
+            return State::failed;
+        }
+        if (result.yes) {
+            return result.reply.number == 2 ? State::handed_over : State::released;
+        }
+        return !result.unsure && now < valid_until_ ? State::taken : State::unconfirmed;
+    }
+
+    RequestMachine request_;
+    Time valid_until_;
+    State state_ = State::releasing;
+};
+
+} // namespace redlock::detail

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <redlock/detail/protocol/lua.hpp>
+#include <redlock/detail/protocol/retry.hpp>
+#include <redlock/detail/protocol/validity.hpp>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+namespace redlock::detail {
+
+/// Makes the hold last at least `ttl` from now. Replies 0 if it is not ours. It is safe to repeat.
+inline Request renew_request(const LockConfig& config, std::string_view token, Millis ttl) {
+    static constinit ScriptSource source{lua::holds, R"lua(
+        if not holds(token) then return 0 end
+        prolong(token, tonumber(ARGV[3]))
+        return 1
+    )lua"};
+    return {.script = source.script(),
+            .keys = 1,
+            .words = {config.key, token, config.kind.mode, std::to_string(ttl.count())},
+            .replicas = config.replicas};
+}
+
+/// When to renew next. Times are rounded down to a grid, so that renewals go out in batches.
+constexpr Time renewal_due(Time sent, Span ttl) noexcept {
+    const Time due = sent + ttl / 3;
+    return due - due.time_since_epoch() % std::min<Span>(ttl / 32, Millis{20});
+}
+
+/// Prolongs a hold, for `extend` and for the renewer. Every state but the first is final.
+class RenewMachine {
+public:
+    enum class State {
+        renewing,
+        renewed, ///< The hold may be trusted until `valid_until`.
+        taken,   ///< The server says that the key is not ours.
+        failed,  ///< No answer came: see `fault`. The hold lasts as long as it would have.
+    };
+
+    RenewMachine(const LockConfig& config, std::string_view token, Millis ttl, Time deadline,
+                 Retries retries)
+        : request_{config, renew_request(config, token, ttl), deadline, retries}, ttl_{ttl} {}
+
+    Step resume(Time now) {
+        const Step step = request_.resume(now);
+        if (const Result& result = request_.result(); step.finished()) {
+            state_ = result.fault ? State::failed : result.yes ? State::renewed : State::taken;
+        }
+        return step;
+    }
+
+    [[nodiscard]] State state() const noexcept { return state_; }
+    [[nodiscard]] Fault& fault() noexcept { return request_.result().fault; }
+    [[nodiscard]] Time valid_until() noexcept {
+        return detail::valid_until(request_.result().sent, ttl_);
+    }
+
+    /// When the renewer should try again. Retries are on the grid too, so that after an outage
+    /// they share one attempt to connect.
+    [[nodiscard]] Time next_due(Time now) noexcept {
+        return state_ == State::renewed
+                   ? renewal_due(request_.result().sent, ttl_)
+                   : renewal_due(now, std::min<Span>(Span{ttl_} / 8, Millis{750}));
+    }
+
+private:
+    RequestMachine request_;
+    Millis ttl_;
+    State state_ = State::renewing;
+};
+
+} // namespace redlock::detail

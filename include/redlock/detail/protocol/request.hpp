@@ -1,0 +1,73 @@
+#pragma once
+
+#include <redlock/detail/os/clock.hpp>
+#include <redlock/detail/protocol/command.hpp>
+#include <redlock/detail/protocol/fault.hpp>
+#include <redlock/detail/protocol/script.hpp>
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+namespace redlock::detail {
+
+/// How a quorum turns its servers' answers into one. A single server ignores it.
+enum class Tally {
+    majority, ///< Yes or no, once a majority settles it.
+    contest,  ///< As `majority`, but a split vote is a no, and anything short of yes is undone.
+    survey,   ///< Every answer that comes in good time; at least a majority.
+};
+
+/// One command or script about one lock.
+struct Request {
+    const Script* script = nullptr; ///< If null, `words` is a whole command.
+    /// How many keys it names. They are a script's first words, or follow a command's name.
+    std::size_t keys = 0;
+    Command words{};
+    bool companion_optional = false; ///< The script also works without its second key.
+    bool repeatable = true;          ///< Taking effect twice does no harm.
+    Tally tally = Tally::majority;
+    int replicas = 0; ///< How many must acknowledge a yes.
+    /// At most one request, which is written behind this one if this one goes unanswered.
+    std::vector<Request> undo{};
+
+    /// The key that decides where it goes; empty if it has none.
+    [[nodiscard]] std::string_view key() const noexcept {
+        return keys == 0 ? std::string_view{} : words[script != nullptr ? 0 : 1];
+    }
+
+    /// Leaves it with only the lock's key, and its undo too, which must work wherever it does.
+    void drop_companion() noexcept {
+        if (keys == 2) {
+            words.erase(--keys);
+        }
+        for (Request& other : undo) {
+            other.drop_companion();
+        }
+    }
+};
+
+struct Result {
+    Fault fault{};
+    Reply reply{};
+    /// The reply was OK, a positive number, or an array that starts with one.
+    bool yes = false;
+    /// There is a fault, but the request may have taken effect.
+    bool unsure = false;
+    /// The request's `undo` was sent.
+    bool undone = false;
+    /// No later than when the request left.
+    Time sent{};
+    /// On a quorum, in place of `reply`: the replies that count, and the size of a majority.
+    std::vector<Reply> replies{};
+    std::size_t majority = 1;
+};
+
+/// One try at a request. A state machine fills in the first two fields, and its driver the last.
+struct Exchange {
+    Request request{};
+    Time deadline = never;
+    Result result{};
+};
+
+} // namespace redlock::detail

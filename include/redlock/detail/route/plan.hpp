@@ -1,0 +1,111 @@
+#pragma once
+
+#include <redlock/client_options.hpp>
+#include <redlock/detail/net/url.hpp>
+#include <redlock/detail/route/cluster.hpp>
+#include <redlock/detail/route/quorum.hpp>
+#include <redlock/detail/route/sentinel.hpp>
+
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace redlock::detail {
+
+/// URLs and options, checked: what a process needs to build its own router.
+struct Plan {
+    std::function<std::shared_ptr<Router>(HelperThreads&)> make_router;
+    std::string name;
+    Span connect_timeout;
+    bool quorum = false;
+};
+
+inline Access access_for(const Url& url, const ClientOptions& options) {
+    if (options.connect_timeout <= Millis::zero()) {
+        throw std::invalid_argument{"redlock: connect_timeout must be at least 1 ms"};
+    }
+    if (options.max_connections < 1) {
+        throw std::invalid_argument{"redlock: max_connections must be at least 1"};
+    }
+    if (url.tls && !options.tls) {
+        throw std::invalid_argument{
+            "redlock: rediss:// needs TLS: include <redlock/tls.hpp>, link redlock::tls (or -lssl "
+            "-lcrypto), and pass ClientOptions{.tls = redlock::tls()}"};
+    }
+    if (!url.user.empty() && !url.password && options.password.empty()) {
+        url::refuse("there is a user name but no password; a password alone is written "
+                    "redis://:password@host");
+    }
+    return {.user = options.user.empty() ? url.user : options.user,
+            .password = options.password.empty() ? url.password.value_or("") : options.password,
+            .database = url.database,
+            .encryption = options.tls,
+            .connect_timeout = to_span(options.connect_timeout)};
+}
+
+inline void add_name(std::string& names, const Address& address) {
+    names += (names.empty() ? "" : ", ") + address.name();
+}
+
+inline Plan plan_for(std::string_view text, const ClientOptions& options) {
+    const Url url = parse_url(text);
+    const Access access = access_for(url, options);
+    const Access sentinel_access{.user = options.sentinel_user,
+                                 .password = options.sentinel_password,
+                                 .encryption = access.encryption,
+                                 .connect_timeout = access.connect_timeout};
+    Plan plan{{}, {}, access.connect_timeout};
+    for (const Address& address : url.addresses) {
+        add_name(plan.name, address);
+    }
+    plan.make_router = [=, pool_size = options.max_connections](
+                           HelperThreads& helpers) -> std::shared_ptr<Router> {
+        if (url.master.empty()) {
+            return std::make_shared<Cluster>(url.addresses, access.with(helpers), pool_size);
+        }
+        std::vector<Node> sentinels;
+        for (const Address& address : url.addresses) {
+            sentinels.push_back(make_node(address, sentinel_access.with(helpers)));
+        }
+        return std::make_shared<Sentinel>(std::move(sentinels), url.master, access.with(helpers),
+                                          pool_size);
+    };
+    return plan;
+}
+
+inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOptions& options) {
+    if (urls.empty()) {
+        throw std::invalid_argument{"redlock: a quorum needs at least one URL"};
+    }
+    Plan plan{{}, {}, to_span(options.connect_timeout), true};
+    std::vector<Node> nodes;
+    for (const std::string& text : urls) {
+        const Url url = parse_url(text);
+        if (url.addresses.size() != 1 || !url.master.empty()) {
+            url::refuse("each URL of a quorum must name one plain server");
+        }
+        const Address& address = url.addresses.front();
+        for (const Node& node : nodes) {
+            if (node->address == address) {
+                throw std::invalid_argument{"redlock: the quorum lists " + node->name + " twice"};
+            }
+        }
+        Access access = access_for(url, options);
+        access.identify = true;
+        nodes.push_back(make_node(address, access));
+        add_name(plan.name, address);
+    }
+    plan.make_router = [nodes, pool_size = options.max_connections](HelperThreads& helpers) {
+        std::vector<Node> own;
+        for (const Node& node : nodes) {
+            own.push_back(make_node(node->address, node->access.with(helpers)));
+        }
+        return std::make_shared<Quorum>(std::move(own), pool_size);
+    };
+    return plan;
+}
+
+} // namespace redlock::detail

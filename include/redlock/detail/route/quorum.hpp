@@ -1,0 +1,187 @@
+#pragma once
+
+#include <redlock/detail/protocol/majority.hpp>
+#include <redlock/detail/route/fan_out.hpp>
+#include <redlock/detail/route/router.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace redlock::detail {
+
+/// One request put to every server of a quorum.
+class Vote final : public FanOut {
+public:
+    Vote(EventLoop& loop, const std::vector<Node>& nodes, const Request& request, Time deadline,
+         Done done)
+        : FanOut{loop, nodes}, request_{request}, deadline_{deadline}, done_{std::move(done)} {}
+
+    void begin() {
+        // A contest keeps some of its time for taking a partial grant back.
+        const Span reserve = request_.tally == Tally::contest ? budget() / 8 : Span::zero();
+        start(request_, deadline_ - reserve);
+    }
+
+private:
+    [[nodiscard]] Span budget() const noexcept {
+        return std::min<Span>(deadline_ - started_, Millis{2'000});
+    }
+
+    /// An earlier branch that leads to the same server, whatever its address.
+    const Branch* same_server_as(const Branch& branch) {
+        for (const Branch* other = branches().data(); other != &branch; ++other) {
+            if (!branch.identity.empty() && other->identity == branch.identity) {
+                return other;
+            }
+        }
+        return nullptr;
+    }
+
+    Votes count() {
+        Votes votes{branches().size()};
+        for (const Branch& branch : branches()) {
+            if (branch.result && (branch.result->fault || same_server_as(branch) != nullptr)) {
+                ++votes.failed;
+            } else if (branch.result) {
+                ++(branch.result->yes ? votes.yes : votes.no);
+            }
+        }
+        return votes;
+    }
+
+    /// When the newest connection that is still being made was begun; zero if there is none.
+    Time last_dial() {
+        Time last{};
+        for (const Branch& branch : branches()) {
+            if (const auto connection = branch.result ? nullptr : branch.connection.lock()) {
+                last = connection->pipeline().open()
+                           ? last
+                           : std::max(last, connection->pipeline().made_at());
+            }
+        }
+        return last;
+    }
+
+    void consider() override {
+        const Verdict verdict = judge(count(), request_.tally);
+        if (verdict == Verdict::leaning) {
+            close_within(budget() / 8);
+        } else if (verdict == Verdict::yes) {
+            // Leaving would drop a request whose connection is still being made, which takes a few
+            // round trips, and a hold on a bare majority survives no failure.
+            const Span handshake = Millis{50} + 4 * (Clock::now() - started_);
+            close_at(last_dial() + std::min(handshake, budget() / 8));
+        } else if (verdict != Verdict::open) {
+            close();
+        }
+    }
+
+    void conclude() override {
+        const Votes votes = count();
+        const Verdict verdict = judge(votes, request_.tally);
+        const bool survey = request_.tally == Tally::survey;
+        outcome_ = {.yes = verdict == Verdict::yes || (survey && votes.yes > 0),
+                    .sent = never,
+                    .majority = majority_of(votes.total)};
+        for (Branch& branch : branches()) {
+            if (const Branch* const first = same_server_as(branch)) {
+                branch.result->fault = {Cause::duplicate, branch.node->name +
+                                                              " is the same server as " +
+                                                              first->node->name};
+                if (request_.key().empty()) { // The Client's first probe.
+                    outcome_.fault = branch.result->fault;
+                }
+            }
+            if (branch.result && !branch.result->fault && (survey || branch.result->yes)) {
+                outcome_.sent = std::min(outcome_.sent, branch.result->sent);
+                outcome_.replies.push_back(branch.result->reply);
+            }
+        }
+        if (!outcome_.fault && (verdict == Verdict::failed || verdict == Verdict::open)) {
+            fail(votes);
+        }
+        if (!outcome_.yes && !request_.undo.empty()) {
+            take_back();
+        }
+        finish();
+    }
+
+    void fail(Votes votes) {
+        // Waiting cannot help if the lasting refusals alone deny a majority.
+        std::size_t refusals = 0;
+        Cause refusal = Cause::none;
+        for (const Branch& branch : branches()) {
+            if (branch.result && branch.result->fault && !branch.result->fault.transient()) {
+                ++refusals;
+                refusal = branch.result->fault.cause;
+            }
+        }
+        const bool hopeless = refusals > votes.total - outcome_.majority;
+        outcome_.fault = {hopeless ? refusal : Cause::unready,
+                          "no majority of " + std::to_string(votes.total) + " servers (" +
+                              all_faults().text + ')'};
+        outcome_.yes = false;
+        outcome_.unsure = true;
+    }
+
+    /// Undoes the request wherever it may have worked, behind it on the same connections. Only the
+    /// servers that have shown that they answer are waited for.
+    void take_back() {
+        outcome_.undone = true;
+        const Delivery how{.deadline = deadline_, .full_text = true};
+        for (const Branch& branch : branches()) {
+            if (!branch.result) {
+                branch.connection.lock()->ask(request_.undo.front(), how,
+                                              [self = shared_from_this()](Result&&) {});
+            } else if (branch.result->yes || branch.result->fault.cause == Cause::not_replicated) {
+                ++unfinished_;
+                loop()
+                    .to(branch.node, request_)
+                    ->ask(request_.undo.front(), how,
+                          [this, self = shared_from_this()](Result&&) { finish(); });
+            }
+        }
+    }
+
+    void finish() {
+        if (--unfinished_ == 0) {
+            done_(std::move(outcome_));
+        }
+    }
+
+    const Request& request_;
+    Time started_ = Clock::now();
+    Time deadline_;
+    Done done_;
+    Result outcome_;
+    int unfinished_ = 1;
+};
+
+/// Redlock: independent servers, of which a majority decides.
+class Quorum final : public Router {
+public:
+    Quorum(std::vector<Node> nodes, int pool_size)
+        : nodes_{std::move(nodes)}, pool_size_{pool_size} {}
+
+    void send(EventLoop& loop, const Request& request, Time deadline, Done done) override {
+        std::make_shared<Vote>(loop, nodes_, request, deadline, std::move(done))->begin();
+    }
+
+    /// A key always uses the same event loop. A vote does not wait for slow servers, and this is
+    /// what keeps a release behind its acquire on their connections.
+    [[nodiscard]] PoolChoice pool_for(std::string_view key) override {
+        return {std::hash<std::string_view>{}(key) % static_cast<std::size_t>(pool_size_), 1};
+    }
+
+    [[nodiscard]] Node home(std::string_view /*key*/) override { return nullptr; }
+
+private:
+    std::vector<Node> nodes_;
+    int pool_size_;
+};
+
+} // namespace redlock::detail

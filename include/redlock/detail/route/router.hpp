@@ -1,0 +1,28 @@
+#pragma once
+
+#include <redlock/detail/net/event_loop.hpp>
+#include <redlock/detail/net/pool.hpp>
+
+#include <string_view>
+
+namespace redlock::detail {
+
+/// A Client's knowledge of one deployment. Its methods start work on an event loop and never wait,
+/// so blocking callers and the I/O thread share them. Safe for any number of threads.
+class Router {
+public:
+    Router() = default;
+    Router(const Router&) = delete;
+    Router& operator=(const Router&) = delete;
+    virtual ~Router() = default;
+
+    /// `request` must live as long as `done` does.
+    virtual void send(EventLoop& loop, const Request& request, Time deadline, Done done) = 0;
+
+    [[nodiscard]] virtual PoolChoice pool_for(std::string_view key) = 0;
+
+    /// The one server that has `key`, as far as is known; null if there is none.
+    [[nodiscard]] virtual Node home(std::string_view key) = 0;
+};
+
+} // namespace redlock::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <redlock/detail/os/fork.hpp>
+#include <redlock/detail/protocol/budget.hpp>
+#include <redlock/detail/protocol/kind.hpp>
+#include <redlock/detail/runtime/server.hpp>
+#include <redlock/guard.hpp>
+#include <redlock/holder.hpp>
+#include <redlock/options.hpp>
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+namespace redlock::detail {
+
+struct Lock;
+class ThreadHolds;
+
+/// Which hold of a lock object a call means. Only a `SharedMutex` has a reader's side.
+enum class Side { main, reader };
+
+/// All of a public lock object but its retry policy, so that little of it is a template. Its
+/// methods are defined in lock.ipp, and are documented in <redlock/mutex.hpp>.
+class BasicLock {
+public:
+    REDLOCK_DECL BasicLock(Server server, std::string key, Kind kind, Options options);
+    REDLOCK_DECL ~BasicLock();
+
+    REDLOCK_DECL Guard acquire(Side side, RetryBudget budget, std::stop_token stop,
+                               const std::string_view* adopted = nullptr) const;
+
+    REDLOCK_DECL bool lock(Side side, RetryBudget budget);
+    REDLOCK_DECL void unlock(Side side) noexcept;
+    REDLOCK_DECL Guard& guard() noexcept;
+
+    /// For a recursive lock: false if the calling thread has no hold to enter again.
+    REDLOCK_DECL bool reenter();
+    /// For a recursive lock: false if there is no re-entry to undo.
+    REDLOCK_DECL bool leave_reentry() noexcept;
+
+    [[nodiscard]] REDLOCK_DECL const std::string& key() const noexcept;
+    [[nodiscard]] REDLOCK_DECL std::optional<Holder> holder() const;
+    [[nodiscard]] REDLOCK_DECL bool force_unlock() const;
+
+private:
+    [[nodiscard]] const std::shared_ptr<Lock>& of(Side side) const noexcept {
+        return side == Side::reader ? reader_ : main_;
+    }
+
+    std::shared_ptr<Lock> main_;
+    std::shared_ptr<Lock> reader_;
+    PerProcess<ThreadHolds> threads_;
+};
+
+} // namespace redlock::detail
+
+#ifndef REDLOCK_SEPARATE_COMPILATION
+#include <redlock/detail/runtime/lock.ipp>
+#endif

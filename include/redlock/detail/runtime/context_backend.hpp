@@ -1,0 +1,25 @@
+#pragma once
+
+#include <redlock/detail/os/fork.hpp>
+#include <redlock/detail/route/context.hpp>
+#include <redlock/detail/runtime/backend.hpp>
+
+namespace redlock::detail {
+
+/// What stands behind a lock on the caller's own context. It has no thread.
+class ContextBackend final : public Backend {
+public:
+    explicit ContextBackend(redisContext* context) : context_{&checked_context(context)} {}
+
+    [[nodiscard]] Topology topology() const noexcept override { return Topology::context; }
+    [[nodiscard]] std::string describe(const std::string& /*key*/) override {
+        return address_of(*context_);
+    }
+    void send(std::span<Exchange> exchanges) override { route_.get(context_).send(exchanges); }
+
+private:
+    redisContext* context_;
+    PerProcess<ContextRoute> route_;
+};
+
+} // namespace redlock::detail

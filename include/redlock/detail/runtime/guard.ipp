@@ -1,0 +1,60 @@
+#pragma once
+
+#include <redlock/detail/runtime/hold_calls.hpp>
+#include <redlock/guard.hpp>
+
+namespace redlock {
+
+Guard::operator bool() const& noexcept { return hold_ && !hold_->given_up(); }
+
+detail::Time Guard::until() const noexcept { return hold_ ? hold_->until() : detail::Time{}; }
+
+std::stop_token Guard::lost_token() const noexcept {
+    return hold_ ? hold_->events->lost_token(!hold_->inherited()) : std::stop_token{};
+}
+
+std::uint64_t Guard::fence() {
+    if (!hold_) {
+        throw Error{Errc::lost, "redlock: an empty guard has no fence"};
+    }
+    detail::FenceCall call{hold_};
+    detail::run_blocking(call, *hold_->lock->backend);
+    return call.finish();
+}
+
+bool Guard::extend_by(detail::Span ttl) {
+    detail::ExtendCall call{hold_, detail::checked_ttl(ttl)};
+    if (!hold_) {
+        return false;
+    }
+    detail::run_blocking(call, *hold_->lock->backend);
+    return call.finish();
+}
+
+Release Guard::release() noexcept {
+    if (!hold_) {
+        return Release::lost;
+    }
+    detail::ReleaseCall call{hold_};
+    detail::run_blocking(call, *hold_->lock->backend);
+    return call.finish();
+}
+
+const std::string& Guard::key() const noexcept {
+    return hold_ ? hold_->lease->config->key : detail::immortal<std::string>();
+}
+
+const std::string& Guard::token() const noexcept {
+    return hold_ ? hold_->lease->token : detail::immortal<std::string>();
+}
+
+std::string Guard::detach() {
+    std::string kept = token();
+    if (const auto hold = std::exchange(hold_, nullptr); hold && hold->give_up()) {
+        hold->set_answer(Release::unknown);
+        hold->events->close(hold->lease->config->io_deadline(detail::Clock::now()));
+    }
+    return kept;
+}
+
+} // namespace redlock

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <redlock/detail/os/fork.hpp>
+#include <redlock/detail/runtime/hold_events.hpp>
+#include <redlock/release.hpp>
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+
+namespace redlock::detail {
+
+/// What a `Guard` points to: one hold of any kind of lock, from its grant to its end. Safe for any
+/// number of threads. Callbacks may destroy the guard, so callers keep a reference of their own.
+class Hold {
+public:
+    /// Hands the lease to the backend to be renewed and watched.
+    Hold(std::shared_ptr<Lock> its_lock, const std::string& token, Time sent)
+        : lock{std::move(its_lock)}, lease{std::make_shared<Lease>(lock->config, token, sent)},
+          events{std::make_shared<HoldEvents>(lease, lock->observer)} {
+        lease->events = events;
+        lease->observed = lock->observer != nullptr;
+        lock->backend->keep(lease);
+    }
+
+    /// A forked child's copy. Its mutexes may be locked for ever, and the hold is the parent's.
+    [[nodiscard]] bool inherited() const noexcept { return stamp_.inherited(); }
+
+    /// Released or detached.
+    [[nodiscard]] bool given_up() const noexcept { return given_up_; }
+
+    /// The end of its validity; zero once it has ended.
+    [[nodiscard]] Time until() const noexcept {
+        return inherited() ? Time{} : lease->validity.until();
+    }
+
+    /// Stops trusting and renewing it. Only the first caller gets a value: what `until` was.
+    std::optional<Time> give_up() noexcept {
+        if (inherited() || given_up_.exchange(true)) {
+            return std::nullopt;
+        }
+        const Time was_until = lease->validity.close();
+        lock->backend->drop(*lease);
+        return was_until;
+    }
+
+    /// Records how the first release went, for any others to repeat.
+    void set_answer(Release answer) noexcept {
+        const std::lock_guard guard{mutex_};
+        answer_ = answer;
+        releaser_ = std::this_thread::get_id();
+        answered_.notify_all();
+    }
+
+    /// What a second release does: it waits for the first one's answer and for its last event.
+    Release await_answer(Time deadline) noexcept {
+        std::unique_lock guard{mutex_};
+        answered_.wait(guard, [this] { return answer_.has_value(); });
+        guard.unlock();
+        if (releaser_ != std::this_thread::get_id()) {
+            events->await_close(deadline);
+        }
+        return *answer_;
+    }
+
+    const std::shared_ptr<Lock> lock;
+    const std::shared_ptr<Lease> lease;
+    const std::shared_ptr<HoldEvents> events;
+    std::atomic<std::uint64_t> fence{0}; ///< Zero until one has been drawn.
+
+private:
+    const ForkStamp stamp_;
+    std::atomic<bool> given_up_{false};
+    std::mutex mutex_;
+    std::condition_variable answered_;
+    std::optional<Release> answer_;
+    std::thread::id releaser_;
+};
+
+} // namespace redlock::detail

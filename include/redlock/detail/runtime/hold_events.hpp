@@ -1,0 +1,124 @@
+#pragma once
+
+#include <redlock/detail/os/signal.hpp>
+#include <redlock/detail/runtime/lease.hpp>
+#include <redlock/detail/runtime/lock.hpp>
+
+#include <algorithm>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <thread>
+#include <utility>
+
+namespace redlock::detail {
+
+/// Tells the user's code about one hold: its events and its lost token. What a callback refers to
+/// often dies with the guard, so no event starts once this has been closed.
+class HoldEvents {
+public:
+    HoldEvents(std::shared_ptr<Lease> lease, std::shared_ptr<const Observer> observer)
+        : lease_{std::move(lease)}, observer_{std::move(observer)} {}
+
+    /// In a forked child, whose copy of the hold is inert, `ours` is false.
+    [[nodiscard]] std::stop_token lost_token(bool ours) noexcept {
+        if (ours && !loss_.stop_requested() && lease_->validity.lost()) {
+            try {
+                // The loss has yet to be announced, and that would run other people's callbacks.
+                std::stop_source stopped;
+                stopped.request_stop();
+                return stopped.get_token();
+            } catch (const std::bad_alloc&) {
+                loss_.request_stop();
+            }
+        }
+        return loss_.get_token();
+    }
+
+    /// Stops the token and sends the event, if the hold has been lost and nobody has done so yet.
+    void announce_loss() noexcept {
+        if (lease_->validity.lost()) {
+            loss_.request_stop();
+            emit(Event::Kind::lost, Errc::lost,
+                 lease_->taken ? "the key no longer holds this token"
+                               : "the ttl ran out before it was renewed");
+        }
+    }
+
+    void emit(Event::Kind kind, std::error_code error = {}, std::string_view cause = {}) noexcept {
+        if (!observer_) {
+            return;
+        }
+        std::unique_lock lock{mutex_};
+        if (closed_ || (kind == Event::Kind::lost && std::exchange(loss_sent_, true))) {
+            return;
+        }
+        Caller self{std::this_thread::get_id(), callers_};
+        callers_ = &self;
+        lock.unlock();
+        observer_->emit(
+            {.kind = kind, .held = to_millis(Clock::now() - lease_->began), .error = error},
+            lease_->config->key, cause);
+        lock.lock();
+        Caller** link = &callers_;
+        while (*link != &self) {
+            link = &(*link)->next;
+        }
+        *link = self.next;
+        changed_.notify_all();
+    }
+
+    /// No event starts after this. One under way on another thread gets until `deadline` to finish.
+    void close(Time deadline) noexcept {
+        if (observer_) {
+            std::unique_lock lock{mutex_};
+            closed_ = true;
+            changed_.notify_all();
+            while (in_callback(false) && wait_once(changed_, lock, deadline)) {
+            }
+        }
+    }
+
+    /// Waits for another thread's `close`, except inside a callback, which would wait for itself.
+    void await_close(Time deadline) noexcept {
+        if (std::unique_lock lock{mutex_}; observer_ && !in_callback(true)) {
+            while ((!closed_ || callers_ != nullptr) && wait_once(changed_, lock, deadline)) {
+            }
+            closed_ = true;
+        }
+    }
+
+private:
+    /// A thread that is inside `on_event` for this hold. They form a list across their stacks.
+    struct Caller {
+        std::thread::id thread;
+        Caller* next;
+    };
+
+    /// Whether the calling thread, or else any other thread, is inside `on_event`.
+    [[nodiscard]] bool in_callback(bool this_thread) const noexcept {
+        const Caller* caller = callers_;
+        while (caller != nullptr && (caller->thread == std::this_thread::get_id()) != this_thread) {
+            caller = caller->next;
+        }
+        return caller != nullptr;
+    }
+
+    const std::shared_ptr<Lease> lease_;
+    const std::shared_ptr<const Observer> observer_;
+    std::stop_source loss_;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    Caller* callers_ = nullptr;
+    bool loss_sent_ = false;
+    bool closed_ = false;
+};
+
+inline void Lease::call_back() noexcept {
+    if (const std::shared_ptr<HoldEvents> listeners = events.lock()) {
+        listeners->announce_loss();
+    }
+}
+
+} // namespace redlock::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <redlock/detail/runtime/backend.hpp>
+#include <redlock/detail/text.hpp>
+#include <redlock/error.hpp>
+#include <redlock/options.hpp>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace redlock::detail {
+
+/// The user's callback for a lock's events. It has no reference to the Client, so a callback thread
+/// that is using it never becomes the Client's last owner.
+class Observer {
+public:
+    explicit Observer(std::function<void(const Event&)> on_event) noexcept
+        : on_event_{std::move(on_event)} {}
+
+    /// `cause` becomes the event's message.
+    void emit(Event event, const std::string& key, std::string_view cause) const noexcept {
+        try {
+            event.key = key;
+            event.message = cause;
+            on_event_(event);
+        } catch (...) {
+            // An observer's failure must not decide the fate of a lock.
+        }
+    }
+
+private:
+    std::function<void(const Event&)> on_event_;
+};
+
+/// One kind of lock on one key of one backend. The public lock object and its holds share it.
+struct Lock {
+    Lock(std::shared_ptr<Backend> servers, std::string key, Kind kind, Options options)
+        : backend{std::move(servers)}, config{std::make_shared<const LockConfig>(
+                                           std::move(key), std::move(kind), options,
+                                           backend->topology())},
+          observer{options.on_event ? std::make_shared<const Observer>(std::move(options.on_event))
+                                    : nullptr} {}
+
+    [[nodiscard]] Error error(Errc code, const std::string& cause) const {
+        return {code, "redlock: " + in_quotes(config->key) + ": " + cause};
+    }
+
+    [[nodiscard]] Error error(const Fault& fault) const { return error(fault.code(), fault.text); }
+
+    /// A cause that no server reported, in words that still name the server.
+    [[nodiscard]] std::string local_cause(const std::string& cause) const {
+        return backend->describe(config->key) + ": " + cause;
+    }
+
+    const std::shared_ptr<Backend> backend;
+    const std::shared_ptr<const LockConfig> config;
+    const std::shared_ptr<const Observer> observer; ///< Null if nobody listens.
+    /// When a release of this lock last reserved the key for a waiter.
+    std::atomic<Time> handed_over{Time{}};
+};
+
+} // namespace redlock::detail

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <redlock/detail/protocol/renew.hpp>
+#include <redlock/detail/runtime/callback_runner.hpp>
+#include <redlock/detail/runtime/hold_events.hpp>
+#include <redlock/detail/runtime/loop_driver.hpp>
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+namespace redlock::detail {
+
+/// Keeps a Client's leases: starts each renewal when it is due, and posts the loss of a lease that
+/// has run out. It waits for no reply, so a hung server delays only its own locks.
+class Renewer {
+public:
+    Renewer(LoopDriver& driver, CallbackRunner& callbacks) noexcept
+        : driver_{driver}, callbacks_{callbacks} {}
+
+    void keep(const std::shared_ptr<Lease>& lease) {
+        const LockConfig& config = *lease->config;
+        std::unique_lock lock{mutex_};
+        lease->renew_at = config.renew ? renewal_due(lease->began, config.ttl) : never;
+        lease->entry = leases_.emplace(next_look(*lease), lease);
+        if (first_due(leases_) < planned_) {
+            planned_ = first_due(leases_);
+            lock.unlock();
+            driver_.notify();
+        }
+    }
+
+    void drop(Lease& lease) noexcept {
+        const std::lock_guard lock{mutex_};
+        if (lease.entry) {
+            leases_.erase(*std::exchange(lease.entry, std::nullopt));
+        }
+    }
+
+    /// Does what is due, on the I/O thread. Returns when to call it again.
+    Time poll(Time now) noexcept {
+        const std::lock_guard lock{mutex_};
+        for (int count = 0; count < jobs_per_turn && first_due(leases_) <= now; ++count) {
+            look_at(std::static_pointer_cast<Lease>(leases_.begin()->second), now);
+        }
+        // A planned time is kept even if its lease has gone, so that a stream of short holds does
+        // not wake the thread for each of them.
+        planned_ = std::min(planned_ > now ? planned_ : never, first_due(leases_));
+        // Timers stand still while the machine is suspended, and leases do not.
+        return planned_ == never ? never : std::min(planned_, now + Millis{250});
+    }
+
+private:
+    /// One try at renewing one lease.
+    class Renewal final : public LoopDriver::Task {
+    public:
+        Renewal(Renewer& renewer, std::shared_ptr<Lease> lease, Time deadline)
+            : renewer_{renewer}, lease_{std::move(lease)}, machine_{*lease_->config, lease_->token,
+                                                                    lease_->config->ttl, deadline,
+                                                                    Retries::none} {}
+
+    private:
+        Step resume(Time now) override {
+            const Step step = machine_.resume(now);
+            if (step.finished()) {
+                lease_->note_renewal(machine_);
+                renewer_.renew_at(*lease_, machine_.next_due(now));
+            }
+            if (step.finished() && lease_->observed && lease_->validity.valid()) {
+                renewer_.callbacks_.post_event(std::make_shared<Notice>(lease_, machine_.fault()));
+            }
+            return step;
+        }
+
+        Step abort(Time now) override {
+            renewer_.renew_at(*lease_, machine_.next_due(now));
+            return Step::finish();
+        }
+
+        Renewer& renewer_;
+        std::shared_ptr<Lease> lease_;
+        RenewMachine machine_;
+    };
+
+    /// The event of a renewal.
+    struct Notice final : Job {
+        Notice(std::shared_ptr<Lease> renewed, Fault failure) noexcept
+            : lease{std::move(renewed)}, fault{std::move(failure)} {}
+
+        void call_back() noexcept override {
+            if (const auto events = lease->events.lock(); events && lease->validity.valid()) {
+                events->emit(fault ? Event::Kind::error : Event::Kind::renewed,
+                             fault ? fault.code() : std::error_code{}, fault.text);
+            }
+        }
+
+        std::shared_ptr<Lease> lease;
+        Fault fault;
+    };
+
+    /// When the lease is due for a renewal or runs out; at once if it has ended.
+    static Time next_look(Lease& lease) noexcept {
+        return std::min(lease.renew_at, lease.validity.until());
+    }
+
+    void look_at(const std::shared_ptr<Lease>& lease, Time now) noexcept {
+        const LockConfig& config = *lease->config;
+        const Time until = lease->validity.until();
+        if (until == Time{}) {
+            callbacks_.post_loss(leases_.extract(*std::exchange(lease->entry, std::nullopt)));
+            return;
+        }
+        if (lease->renew_at <= now) {
+            lease->renew_at = never;
+            // Half of what is left, so that a connection that swallows it leaves time for another.
+            const Span patience = std::max<Span>((until - now) / 2, Span{config.ttl} / 6);
+            try {
+                if (now - lease->began < config.max_hold) {
+                    driver_.spawn(std::make_shared<Renewal>(*this, lease, now + patience), Time{});
+                }
+            } catch (const std::bad_alloc&) {
+                lease->renew_at = now + Millis{10};
+            }
+        }
+        reschedule(leases_, *lease->entry, next_look(*lease));
+    }
+
+    /// The I/O thread calls `poll` again before it sleeps, so it need not be told.
+    void renew_at(Lease& lease, Time when) noexcept {
+        const std::lock_guard lock{mutex_};
+        if (lease.entry) {
+            lease.renew_at = when;
+            reschedule(leases_, *lease.entry, next_look(lease));
+        }
+    }
+
+    LoopDriver& driver_;
+    CallbackRunner& callbacks_;
+    std::mutex mutex_;
+    Timetable leases_;
+    Time planned_ = never; ///< The I/O thread will call `poll` by then.
+};
+
+} // namespace redlock::detail

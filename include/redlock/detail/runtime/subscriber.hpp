@@ -1,0 +1,258 @@
+#pragma once
+
+#include <redlock/detail/os/random.hpp>
+#include <redlock/detail/runtime/backend.hpp>
+#include <redlock/detail/runtime/loop_driver.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace redlock::detail {
+
+/// Keeps a Client subscribed to one channel for each key that it waits for, and wakes the waiter
+/// that a message names. It is only a shortcut: a waiter that hears nothing still checks in.
+class Subscriber final : private Pipeline::Listener {
+public:
+    Subscriber(LoopDriver& driver, Router& router) : driver_{driver}, router_{router} {
+        append_random<8>(role_);
+    }
+
+    [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key, Waker& waker) {
+        return std::make_unique<Waiter>(*this, key, waker);
+    }
+
+    /// Does what is due, on the I/O thread. Returns when to call it again.
+    Time poll(EventLoop& loop, Time now) {
+        const std::lock_guard lock{mutex_};
+        if (std::exchange(connection_failed_, false)) {
+            drop_failed_subscriptions(now);
+        }
+        for (int count = 0; count < jobs_per_turn && first_due(reviews_) <= now; ++count) {
+            review(static_cast<Channel&>(*reviews_.begin()->second), loop, now);
+        }
+        if (!channels_.empty() && now >= next_ping_) {
+            next_ping_ = now + ping_every;
+            loop.ping_subscriptions(now + reply_within);
+        }
+        return std::min(first_due(reviews_), channels_.empty() ? never : next_ping_);
+    }
+
+private:
+    /// A channel outlasts its last waiter by this much, so that a busy key subscribes only once.
+    static constexpr Millis linger{400};
+    static constexpr Millis ping_every{5'000};
+    static constexpr Millis reply_within{2'000};
+
+    class Waiter;
+
+    struct Channel final : Job {
+        enum class State { unsubscribed, subscribing, plain, shard };
+
+        std::string name;
+        std::map<std::int64_t, Waiter*> waiters; ///< By the number that is published for each.
+        Node wanted;                             ///< The key's master, once a waiter has asked.
+        Node node;                               ///< Where it is subscribed, or about to be.
+        std::weak_ptr<Connection> connection;
+        Timetable::iterator entry;
+        Time used{};  ///< When its last waiter left.
+        Time retry{}; ///< After a refusal or a failure, it is not subscribed again before then.
+        State state = State::unsubscribed;
+    };
+    using State = Channel::State;
+
+    class Waiter final : public Subscription {
+    public:
+        Waiter(Subscriber& owner, const std::string& key, Waker& its_waker)
+            : waker{its_waker}, owner_{owner}, key_{key} {
+            const std::string name = key + companion_suffix(key, owner.role_);
+            const std::lock_guard lock{owner_.mutex_};
+            channel_ = &owner_.channel_named(name);
+            channel_->waiters.emplace(number_ = ++owner_.last_number_, this);
+        }
+
+        ~Waiter() override {
+            const std::lock_guard not_being_woken{owner_.waking_};
+            const std::lock_guard lock{owner_.mutex_};
+            channel_->waiters.erase(number_);
+            if (channel_->waiters.empty()) {
+                channel_->used = Clock::now();
+                owner_.review_by(*channel_, channel_->used + linger);
+            }
+        }
+
+        [[nodiscard]] std::string wake_address(bool subscribe) override {
+            const Node home = owner_.router_.home(key_);
+            const std::lock_guard lock{owner_.mutex_};
+            Channel& channel = *channel_;
+            if (home && subscribe && (!channel.wanted || channel.wanted->name != home->name)) {
+                channel.wanted = home;
+                channel.retry = {};
+                owner_.review_by(channel, Clock::now());
+            }
+            if (!home || channel.state < State::plain || channel.node->name != home->name) {
+                return {};
+            }
+            return (channel.state == State::shard ? 's' : 'p') + std::to_string(number_) +
+                   channel.name.substr(key_.size());
+        }
+
+        [[nodiscard]] bool take_message() noexcept override { return has_message.exchange(false); }
+
+        Waker& waker;
+        std::atomic<bool> has_message{false};
+
+    private:
+        Subscriber& owner_;
+        const std::string& key_;
+        Channel* channel_ = nullptr;
+        std::int64_t number_ = 0;
+    };
+
+    Channel& channel_named(const std::string& name) {
+        if (const auto found = channels_.find(name); found != channels_.end()) {
+            return *found->second;
+        }
+        const auto channel = std::make_shared<Channel>();
+        channel->name = name;
+        channel->entry = reviews_.emplace(Clock::now() + linger, channel);
+        channels_.emplace(channel->name, channel.get());
+        return *channel;
+    }
+
+    void review_by(Channel& channel, Time when) noexcept {
+        if (when < channel.entry->first) {
+            const bool first = when < first_due(reviews_);
+            reschedule(reviews_, channel.entry, when);
+            if (first) {
+                driver_.notify();
+            }
+        }
+    }
+
+    /// Brings one channel's subscription in line with what its waiters want.
+    void review(Channel& channel, EventLoop& loop, Time now) {
+        const Time expiry = channel.waiters.empty() ? channel.used + linger : never;
+        if (channel.state >= State::plain &&
+            (now >= expiry || channel.node->name != channel.wanted->name)) {
+            send(channel, channel.state == State::shard ? "sunsubscribe" : "unsubscribe");
+            channel.state = State::unsubscribed;
+        }
+        if (channel.state == State::unsubscribed && now >= expiry) {
+            channels_.erase(channel.name);
+            reviews_.erase(channel.entry);
+            return;
+        }
+        if (channel.state == State::unsubscribed && channel.wanted && now >= channel.retry) {
+            const std::shared_ptr<Connection>& connection = loop.subscribed_to(channel.wanted);
+            connection->pipeline().listen(*this);
+            channel.connection = connection;
+            channel.node = channel.wanted;
+            send(channel, "ssubscribe");
+            channel.state = State::subscribing;
+        }
+        const bool retries = channel.state == State::unsubscribed && channel.wanted;
+        reschedule(reviews_, channel.entry,
+                   channel.state == State::subscribing ? never
+                   : retries                           ? std::min(expiry, channel.retry)
+                                                       : expiry);
+    }
+
+    void send(const Channel& channel, std::string_view verb) {
+        if (const std::shared_ptr<Connection> connection = channel.connection.lock()) {
+            Pipeline& pipeline = connection->pipeline();
+            pipeline.send(
+                {verb, channel.name}, Clock::now() + reply_within,
+                [this, &pipeline, verb, name = channel.name](Reply&& reply, const Fault& fault) {
+                    fault ? pipeline.fail(fault) : on_reply(pipeline, verb, name, reply);
+                });
+        }
+    }
+
+    void on_reply(Pipeline& pipeline, std::string_view verb, const std::string& name,
+                  const Reply& reply) {
+        const bool refused = reply.type == Reply::Type::error;
+        if (!refused && (reply[0].text != verb || reply[1].text != name)) {
+            // A slot has moved, and the server has unsubscribed us unasked. We start afresh.
+            pipeline.fail({Cause::broken, "a subscription was ended"});
+        } else if (!contains(verb, "unsubscribe")) {
+            const std::lock_guard lock{mutex_};
+            Channel& channel = *channels_.at(name);
+            const Cause cause = classify(reply.text);
+            if (!refused) {
+                settle(channel, verb == "ssubscribe" ? State::shard : State::plain, {});
+            } else if (verb == "ssubscribe" && cause != Cause::redirect) {
+                send(channel, "subscribe"); // Shard channels need Redis 7, and an ACL's leave.
+            } else {
+                settle(channel, State::unsubscribed,
+                       Clock::now() + Millis{cause == Cause::forbidden ? 30'000 : 500});
+            }
+        }
+    }
+
+    /// The waiters are woken if their wake address has come or gone.
+    void settle(Channel& channel, State state, Time retry) noexcept {
+        if ((std::exchange(channel.state, state) >= State::plain) != (state >= State::plain)) {
+            for (const auto& [number, waiter] : channel.waiters) {
+                waiter->waker.wake();
+            }
+        }
+        channel.retry = retry;
+        review_by(channel, Clock::now());
+    }
+
+    bool on_message(const Reply& message) override {
+        if (message[0].text != "smessage" && message[0].text != "message") {
+            return false;
+        }
+        const auto number =
+            parse_number(message[2].text, 1, std::numeric_limits<std::int64_t>::max());
+        const std::lock_guard waking{waking_};
+        std::unique_lock lock{mutex_};
+        if (const auto channel = channels_.find(message[1].text); channel != channels_.end()) {
+            const auto found = channel->second->waiters.find(number.value_or(0));
+            if (found != channel->second->waiters.end()) {
+                Waiter& waiter = *found->second;
+                lock.unlock(); // The first thing that the waiter does is to ask for its address.
+                waiter.has_message = true;
+                waiter.waker.wake();
+            }
+        }
+        return true;
+    }
+
+    void on_failure() noexcept override { connection_failed_ = true; }
+
+    void drop_failed_subscriptions(Time now) noexcept {
+        for (const auto& [name, channel] : channels_) {
+            const std::shared_ptr<Connection> connection = channel->connection.lock();
+            if (channel->state != State::unsubscribed &&
+                (!connection || connection->pipeline().fault())) {
+                settle(*channel, State::unsubscribed,
+                       now + Millis{channel->state == State::subscribing ? 250 : 0});
+            }
+        }
+    }
+
+    LoopDriver& driver_;
+    Router& router_;
+    std::string role_ = "wake:"; ///< With random digits, so that the channels are this Client's.
+
+    std::mutex waking_; ///< Keeps a waiter from leaving while it is woken. Taken before `mutex_`.
+    std::mutex mutex_;
+    Timetable reviews_; ///< Owns the channels.
+    std::map<std::string_view, Channel*> channels_;
+    std::int64_t last_number_ = 0;
+
+    // These two belong to the I/O thread.
+    Time next_ping_{};
+    bool connection_failed_ = false;
+};
+
+} // namespace redlock::detail

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <redlock/detail/os/thread_id.hpp>
+#include <redlock/detail/runtime/acquire_call.hpp>
+#include <redlock/detail/runtime/hold_calls.hpp>
+#include <redlock/guard.hpp>
+
+#include <algorithm>
+#include <limits>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+namespace redlock::detail {
+
+/// The `lock()` family of one lock object: holds that belong to threads. They also exclude each
+/// other inside the process, so that memory is ordered and stays guarded even after a loss.
+class ThreadHolds {
+public:
+    enum class Mode { none, shared, exclusive };
+
+    struct Entry {
+        std::uint64_t thread;
+        std::thread::id reusable_id = std::this_thread::get_id();
+        Mode mode = Mode::none; ///< With `none`, it only gives `guard()` a guard to return.
+        Guard guard{};
+        std::size_t depth = 1; ///< For a recursive lock.
+    };
+
+    /// The calling thread's hold, or null.
+    [[nodiscard]] Entry* mine() noexcept {
+        const std::lock_guard lock{mutex_};
+        const auto entry = find_mine(held_);
+        return entry == held_.end() ? nullptr : &*entry;
+    }
+
+    /// The calling thread's guard. A thread that has no hold gets an empty one of its own.
+    [[nodiscard]] Guard& guard() {
+        if (Entry* const entry = mine()) {
+            return entry->guard;
+        }
+        std::list<Entry> ended; // Its guards are released after the mutex is.
+        const std::lock_guard lock{mutex_};
+        if (const auto entry = find_mine(spares_); entry != spares_.end()) {
+            return entry->guard;
+        }
+        // A spare that has this thread's reusable id belongs to a thread that has ended.
+        const auto stale = std::find_if(spares_.begin(), spares_.end(), [](const Entry& entry) {
+            return entry.reusable_id == std::this_thread::get_id();
+        });
+        ended.splice(ended.end(), spares_, stale,
+                     stale == spares_.end() ? stale : std::next(stale));
+        return spares_.emplace_back(Entry{identify_()}).guard;
+    }
+
+    bool lock(const std::shared_ptr<Lock>& lock, RetryBudget& budget) {
+        if (mine() != nullptr) {
+            if (budget.insists()) {
+                throw lock->error(Errc::deadlock,
+                                  lock->local_cause("this thread already holds the lock"));
+            }
+            return false;
+        }
+        Signal signal;
+        std::optional<AcquireCall> call;
+        const bool held = enter(lock, budget, signal, call);
+        call->report();
+        return held;
+    }
+
+    /// False, and nothing is done, unless the calling thread has a hold of that kind.
+    bool unlock(Mode mode) noexcept {
+        std::list<Entry> taken;
+        {
+            const std::lock_guard lock{mutex_};
+            const auto entry = find_mine(held_);
+            if (entry == held_.end() || entry->mode != mode) {
+                return false;
+            }
+            taken.splice(taken.end(), held_, entry);
+        }
+        inside_.release(weight_of(mode));
+        std::optional<ReleaseCall> call;
+        if (const std::shared_ptr<Hold> hold = GuardAccess::hold(taken.front().guard)) {
+            run_blocking(call.emplace(hold), *hold->lock->backend);
+        }
+        // The next thread goes on after the release, so that it finds the key free; and before the
+        // callbacks, which may lock again or destroy this object.
+        if (mode == Mode::exclusive) {
+            turn_.release(everything);
+        }
+        if (call) {
+            call->finish();
+        }
+        return true;
+    }
+
+private:
+    static constexpr int everything = std::numeric_limits<int>::max();
+
+    static int weight_of(Mode mode) noexcept { return mode == Mode::shared ? 1 : everything; }
+
+    std::list<Entry>::iterator find_mine(std::list<Entry>& entries) const noexcept {
+        return std::find_if(
+            entries.begin(), entries.end(),
+            [self = identify_()](const Entry& entry) { return entry.thread == self; });
+    }
+
+    bool enter(const std::shared_ptr<Lock>& lock, RetryBudget& budget, Signal& signal,
+               std::optional<AcquireCall>& call) {
+        const auto acquire_once = [&](const FifoSemaphore::Permit& permit) {
+            call.emplace(lock, budget, std::stop_token{}, signal, AcquireCall::Extras{&permit});
+            run_blocking(*call, *lock->backend, signal);
+            return GuardAccess::make(call->hold());
+        };
+        const Mode mode = lock->config->kind.shared() ? Mode::shared : Mode::exclusive;
+        std::list<Entry> entry;
+        Guard& guard = entry.emplace_back(Entry{.thread = identify_(), .mode = mode}).guard;
+        FifoSemaphore::Permit turn{turn_, weight_of(mode), signal};
+        if (guard = acquire_once(turn); !guard) {
+            return false;
+        }
+        FifoSemaphore::Permit inside{inside_, weight_of(mode), signal};
+        if (!inside.granted()) {
+            // A reader of this object has lost its hold and is still inside. We wait for it without
+            // the key, and the user never hears of this first grant.
+            call->hold()->events->close(Time{});
+            guard.release();
+            if (guard = acquire_once(inside); !guard) {
+                return false;
+            }
+        }
+        inside.detach();
+        if (mode == Mode::exclusive) {
+            turn.detach();
+        }
+        const std::lock_guard guarded{mutex_};
+        held_.splice(held_.end(), entry);
+        return true;
+    }
+
+    /// A pointer, because each shared library may number the threads in its own way.
+    std::uint64_t (*identify_)() = unique_thread_id;
+    /// Lets one writer at a time ask the server. A reader gives its turn back once it is granted,
+    /// so a writer waits for readers on the server, where it also holds back those of others.
+    FifoSemaphore turn_{everything};
+    /// Counts the threads that are between `lock()` and `unlock()`.
+    FifoSemaphore inside_{everything};
+    std::mutex mutex_;
+    std::list<Entry> held_;
+    std::list<Entry> spares_;
+};
+
+} // namespace redlock::detail
