@@ -25,12 +25,14 @@ REDLOCK_DECL std::vector<Guard> acquire_keys(const Server& server, std::vector<s
 /// Takes a `Mutex` on each distinct key, in sorted order, so that callers with overlapping keys do
 /// not deadlock. The policy bounds the whole call. The guards come in that order and are all valid
 /// on return; if it throws, as `Mutex::acquire` does, none is held. The keys may lie in any slots.
+/// Keys that are free are taken together, in one round trip for each thousand. Events tell only of
+/// the holds that it returns, and of the key that made it fail.
 template <RetryPolicy Retry = ExponentialBackoff>
 [[nodiscard]] std::vector<Guard>
 acquire_all(const detail::Server& server, std::vector<std::string> keys,
             const Options& options = {}, const Retry& retry = {}, std::stop_token stop = {}) {
-    return detail::acquire_keys(server, std::move(keys), options, detail::RetryBudget{retry},
-                                std::move(stop));
+    return detail::acquire_keys(server, std::move(keys), options,
+                                detail::RetryBudget{retry, std::nullopt}, std::move(stop));
 }
 
 /// The same, with default options.

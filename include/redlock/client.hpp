@@ -4,9 +4,12 @@
 #ifdef REDLOCK_HAS_CXX20
 
 #include <redlock/client_options.hpp>
+#include <redlock/detail/os/clock.hpp>
 #include <redlock/detail/runtime/server.hpp>
 #include <redlock/error.hpp>
+#include <redlock/stats.hpp>
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -24,7 +27,7 @@ namespace redlock {
 /// the child's copy makes connections and threads of its own.
 class Client {
 public:
-    /// Connects, or throws `Error`; a bad URL throws `std::invalid_argument`.
+    /// Connects, unless it is `lazy`, or throws `Error`. A bad URL throws `std::invalid_argument`.
     ///
     ///     redis://[[user]:password@]host[:port][,host...][/db]    one server, or a Cluster
     ///     redis+sentinel://[[user]:password@]host[:port][,host...]/name[/db]
@@ -43,6 +46,20 @@ public:
     Client& operator=(const Client&) = default;
     ~Client() = default;
 
+    /// Figures for all of this Client's locks. It does no I/O.
+    [[nodiscard]] REDLOCK_DECL Stats stats() const;
+
+    /// Ends the use of this Client and of all its copies in this process.
+    ///
+    /// New and waiting acquires throw `Errc::cancelled`, the `try_` forms and `lock()` too. Holds
+    /// are renewed as before, and get `grace` to be released. Those that remain are then told that
+    /// they are lost; their keys stay until they are released, which still works, or expire.
+    /// On return the Client has no thread left, except one that is stuck in a callback.
+    template <class Rep, class Period>
+    void shutdown(std::chrono::duration<Rep, Period> grace) const {
+        shut_down(detail::to_span(grace));
+    }
+
     /// Lets a Client stand where a lock's constructor takes a server.
     operator detail::Server() const noexcept { // NOLINT(google-explicit-constructor)
         return server_;
@@ -51,6 +68,8 @@ public:
 private:
     explicit Client(std::in_place_t /*tag*/, std::shared_ptr<detail::Backend> core) noexcept
         : server_{std::move(core)} {}
+
+    REDLOCK_DECL void shut_down(detail::Span grace) const;
 
     detail::Server server_;
 };

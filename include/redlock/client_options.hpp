@@ -3,7 +3,11 @@
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
 
+#include <redlock/connection_event.hpp>
+#include <redlock/options.hpp>
+
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -20,7 +24,8 @@ using Tls = std::shared_ptr<const detail::Encryption>;
 struct ClientOptions {
     /// Bounds the constructor, and each later connection with its TLS handshake and login.
     std::chrono::milliseconds connect_timeout{2'000};
-    /// How many connections to each server the callers share. Renewal and waking add theirs.
+    /// How many connections to each server the callers use. When they outnumber the connections,
+    /// their requests are pipelined. Waking adds a connection, and renewal may add one.
     int max_connections = 8;
     /// If not empty, these replace the URL's.
     std::string user{};
@@ -30,6 +35,15 @@ struct ClientOptions {
     std::string sentinel_password{};
     /// If set, every TCP connection is encrypted, whatever the URL's scheme. `rediss://` needs it.
     Tls tls{};
+    /// The constructor does not connect, so a service can start before its server does.
+    bool lazy = false;
+    /// What `Waiting::automatic` means for this Client's locks.
+    Waiting waiting = Waiting::automatic;
+    /// Gets the events of every lock of this Client, after the lock's own `Options::on_event` and
+    /// under the same rules.
+    std::function<void(const Event&)> on_event{};
+    /// Runs on a callback thread. What it throws is dropped.
+    std::function<void(const ConnectionEvent&)> on_connection{};
 };
 
 } // namespace redlock

@@ -16,6 +16,8 @@
 
 namespace redlock {
 
+template <class T> class Async;
+
 namespace detail {
 class Hold;
 struct GuardAccess;
@@ -45,7 +47,12 @@ public:
         return *this;
     }
 
-    ~Guard() { release(); }
+    /// Releases. For a guard that came from an `Async`, that happens in the background.
+    ~Guard() {
+        if (hold_) {
+            let_go();
+        }
+    }
 
     /// Whether the lock was acquired and has not been released. It may have been lost: see `valid`.
     REDLOCK_DECL explicit operator bool() const& noexcept;
@@ -81,6 +88,13 @@ public:
     /// answers `lost`. No event for this hold starts after it has returned.
     REDLOCK_DECL Release release() noexcept;
 
+    // Each of these is its blocking namesake as an `Async`, and needs <redlock/async.hpp>. They
+    // keep the hold alive, but destroying the guard still releases it.
+    template <class = void> Async<std::uint64_t> async_fence();
+    template <class Rep, class Period>
+    Async<bool> async_extend(std::chrono::duration<Rep, Period> ttl);
+    template <class = void> Async<Release> async_release();
+
     /// The lock's key; empty for an empty guard.
     [[nodiscard]] REDLOCK_DECL const std::string& key() const noexcept;
 
@@ -98,6 +112,7 @@ private:
 
     [[nodiscard]] REDLOCK_DECL detail::Time until() const noexcept;
 
+    REDLOCK_DECL void let_go() noexcept;
     REDLOCK_DECL bool extend_by(detail::Span ttl);
 
     std::shared_ptr<detail::Hold> hold_;

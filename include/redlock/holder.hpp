@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace redlock {
 
@@ -23,11 +24,17 @@ struct Holder {
     std::string token{};
     /// Time until the key expires. Empty if it never does.
     std::optional<std::chrono::milliseconds> ttl{};
-    /// Waiters in the queue. Pollers are not seen.
+    /// Waiters in the queue. Pollers are not seen, nor more than 1,024 callers of one Client.
     std::size_t waiters = 0;
     Kind kind = Kind::exclusive;
     /// How many readers or permits are out; otherwise 1.
     std::size_t count = 1;
+    /// The `Options::owner` at the end of `token`. Empty if the token is another library's.
+    std::string owner{};
+    /// The key is being kept for the waiter `owner`, whose turn has come but who has not taken it.
+    bool reserved = false;
+    /// The owners of the first hundred waiters, in order.
+    std::vector<std::string> waiting{};
 };
 
 } // namespace redlock

@@ -98,6 +98,18 @@ public:
         return try_acquire_for(detail::span_until(deadline), std::move(stop));
     }
 
+    /// `acquire` and `try_acquire_for` as an `Async<Guard>`; they need <redlock/async.hpp> and a
+    /// Client. One Client's waiting calls on a key are served in the order in which they began.
+    [[nodiscard]] detail::AsyncGuard<Retry> async_acquire(std::stop_token stop = {}) {
+        return this->make_async_acquire(Side::main, budget(), std::move(stop));
+    }
+
+    template <class Rep, class Period>
+    [[nodiscard]] detail::AsyncGuard<Retry>
+    async_try_acquire_for(std::chrono::duration<Rep, Period> wait, std::stop_token stop = {}) {
+        return this->make_async_acquire(Side::main, budget(wait), std::move(stop));
+    }
+
     /// Takes over the hold of `token`, as `Guard::detach` returned it. The key gets a new token, so
     /// only one adopter wins. Empty if the key does not hold `token`. If it throws, the hold
     /// may have been taken over and released.
@@ -124,11 +136,20 @@ protected:
     [[nodiscard]] detail::BasicLock& core() noexcept { return core_; }
 
     /// For a call that waits until the policy gives up.
-    [[nodiscard]] detail::RetryBudget budget() const { return detail::RetryBudget{retry_}; }
+    [[nodiscard]] detail::RetryBudget budget() const {
+        return detail::RetryBudget{retry_, std::nullopt};
+    }
 
     /// For a call that waits for `wait`.
     template <class Duration> [[nodiscard]] detail::RetryBudget budget(Duration wait) const {
         return detail::RetryBudget{retry_, detail::to_span(wait)};
+    }
+
+    /// A template, so that only a program that calls it needs <redlock/async.hpp>.
+    template <class Budget>
+    detail::AsyncGuard<Retry> make_async_acquire(Side side, Budget&& patience,
+                                                 std::stop_token stop) {
+        return async_acquire_lock(core_.of(side), std::forward<Budget>(patience), std::move(stop));
     }
 
 private:

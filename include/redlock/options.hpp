@@ -15,8 +15,9 @@ namespace redlock {
 /// How a call waits for a busy lock. Put all users of a busy key in one mode: a poller cannot get
 /// in while a queue never drains.
 enum class Waiting {
-    automatic, ///< `queue` on a Client; `poll` on a borrowed context or a quorum.
-    poll,      ///< Try again at the retry policy's pace. No order among waiters.
+    automatic, ///< As `ClientOptions::waiting` says; else `queue`, but `poll` on a context or
+               ///< quorum.
+    poll,      ///< Try again at the retry policy's pace. No order among processes.
     queue,     ///< First come, first served. Refused on a quorum.
 };
 
@@ -33,11 +34,13 @@ struct Event {
 
     Kind kind = Kind::acquired;
     std::string key{};
-    std::chrono::milliseconds waited{}; ///< How long the acquire took.
-    std::chrono::milliseconds held{};   ///< How long the hold has lasted.
-    int attempts = 0;                   ///< As the retry policy counts them.
-    std::error_code error{};            ///< Usually an `Errc`, for `gave_up`, `lost` and `error`.
-    std::string message{};              ///< The cause in words, for `lost` and `error`.
+    std::chrono::milliseconds waited{};   ///< How long the acquire took.
+    std::chrono::milliseconds held{};     ///< How long the hold has lasted.
+    int attempts = 0;                     ///< As the retry policy counts them.
+    std::error_code error{};              ///< Usually an `Errc`, for `gave_up`, `lost` and `error`.
+    std::string message{};                ///< The cause in words, for `lost` and `error`.
+    std::chrono::nanoseconds wait_time{}; ///< `waited`, before it was rounded down.
+    std::chrono::nanoseconds hold_time{}; ///< `held`, before it was rounded down.
 };
 
 /// The settings of one lock. A value out of range throws `std::invalid_argument`.

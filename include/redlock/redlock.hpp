@@ -1,8 +1,9 @@
 #pragma once
 
-// Everything but TLS, which needs OpenSSL: for that, also include <redlock/tls.hpp>.
+// Everything but <redlock/tls.hpp>, which needs OpenSSL, and <redlock/asio.hpp>, which needs Asio.
 
 #include <redlock/acquire_all.hpp>
+#include <redlock/async.hpp>
 #include <redlock/backoff.hpp>
 #include <redlock/client.hpp>
 #include <redlock/error.hpp>

@@ -32,6 +32,8 @@ public:
     using Mutex<Retry>::try_acquire;
     using Mutex<Retry>::try_acquire_for;
     using Mutex<Retry>::try_acquire_until;
+    using Mutex<Retry>::async_acquire;
+    using Mutex<Retry>::async_try_acquire_for;
     using Mutex<Retry>::adopt;
 
     using Mutex<Retry>::key;

@@ -39,6 +39,8 @@ public:
     using Mutex<Retry>::try_acquire;
     using Mutex<Retry>::try_acquire_for;
     using Mutex<Retry>::try_acquire_until;
+    using Mutex<Retry>::async_acquire;
+    using Mutex<Retry>::async_try_acquire_for;
     using Mutex<Retry>::adopt;
 
     /// The calling thread's hold, whether it writes or reads.
@@ -82,6 +84,16 @@ public:
     Guard try_acquire_shared_until(std::chrono::time_point<Clock, Duration> deadline,
                                    std::stop_token stop = {}) {
         return try_acquire_shared_for(detail::span_until(deadline), std::move(stop));
+    }
+
+    detail::AsyncGuard<Retry> async_acquire_shared(std::stop_token stop = {}) {
+        return this->make_async_acquire(detail::Side::reader, this->budget(), std::move(stop));
+    }
+
+    template <class Rep, class Period>
+    detail::AsyncGuard<Retry> async_try_acquire_shared_for(std::chrono::duration<Rep, Period> wait,
+                                                           std::stop_token stop = {}) {
+        return this->make_async_acquire(detail::Side::reader, this->budget(wait), std::move(stop));
     }
 
     Guard adopt_shared(std::string_view token) {

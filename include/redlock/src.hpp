@@ -8,6 +8,7 @@
 // both.
 
 #include <redlock/detail/runtime/acquire_all.ipp>
+#include <redlock/detail/runtime/async.ipp>
 #include <redlock/detail/runtime/client.ipp>
 #include <redlock/detail/runtime/guard.ipp>
 #include <redlock/detail/runtime/lock.ipp>

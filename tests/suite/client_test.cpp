@@ -283,15 +283,13 @@ TEST_F(ClientTest, AStopRequestEndsAWaitForADeadServer) {
     EXPECT_TRUE(waiter.get());
 }
 
-TEST_F(ClientTest, ACallThatGetsNoConnectionInTimeNamesTheServer) {
+TEST_F(ClientTest, ACallDoesNotWaitForAConnectionThatAnotherIsStuckOn) {
     const Client client{proxy().url(), {.max_connections = 1}};
     Mutex stuck{client, "stuck", {.io_timeout = 1min}};
     proxy().on_request("stuck", Mishap::hold_up);
     auto waiter = waiting_for(stuck);
     ASSERT_TRUE(eventually([&] { return proxy().sprung(); }));
-    Mutex mutex{client, "k", {.io_timeout = 50ms}};
-    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)mutex.try_acquire(); },
-                           {proxy().address(), "came free"}));
+    EXPECT_EQ(Mutex(client, "k").try_acquire().release(), Release::released);
     proxy().let_through();
     EXPECT_TRUE(granted(waiter.get()));
 }

@@ -15,12 +15,16 @@ namespace redlock::detail {
 /// polling of them. A blocking caller borrows one for a request; the I/O thread has its own.
 class EventLoop {
 public:
-    explicit EventLoop(Pipeline::Users users) noexcept : users_{users} {}
+    EventLoop(Pipeline::Users users, ConnectionObserver& observer) noexcept
+        : users_{users}, observer_{observer} {}
 
-    /// The connection to `node` that should carry `request`. WAIT blocks its connection, so where
-    /// many callers share the loop, each number of replicas has a connection of its own.
+    /// The connection to `node` that should carry `request`. Where many callers share the loop,
+    /// routine requests have a connection of their own, so that nothing waits behind them; and so
+    /// has each number of replicas, because WAIT blocks its connection.
     const std::shared_ptr<Connection>& to(const Node& node, const Request& request) {
-        return connect(node, users_ == Pipeline::Users::many ? request.replicas : 0, users_);
+        const int purpose =
+            request.path == Path::routine && request.replicas == 0 ? routine : request.replicas;
+        return connect(node, users_ == Pipeline::Users::many ? purpose : 0, users_);
     }
 
     /// The connection to `node` that is kept for subscriptions.
@@ -99,7 +103,8 @@ public:
     }
 
     /// A whole turn for a blocking caller, who usually waits for just one connection.
-    void turn() {
+    void turn(Span at_most) {
+        const Time until = Clock::now() + at_most;
         std::shared_ptr<Connection> only;
         std::size_t busy = retired_.size() + timers_.size();
         for (const Link& link : links_) {
@@ -109,9 +114,9 @@ public:
             }
         }
         if (only && busy == 1) {
-            only->pipeline().turn();
+            only->pipeline().turn(until);
         } else {
-            wait(never);
+            wait(until);
             dispatch();
         }
     }
@@ -151,6 +156,14 @@ public:
         timers_.clear();
         parked_.clear();
         retired_.clear();
+        fail_connections(fault);
+    }
+
+    /// Their requests hear of it in the next turn.
+    void fail_connections(const Fault& fault) noexcept {
+        for (const std::shared_ptr<Connection>& connection : retired_) {
+            connection->pipeline().fail(fault);
+        }
         for (const Link& link : links_) {
             if (link.connection) {
                 link.connection->pipeline().fail(fault);
@@ -165,12 +178,14 @@ public:
 
 private:
     static constexpr int subscriptions = -1;
+    static constexpr int routine = -2;
 
     struct Link {
         Node node;
-        int purpose; ///< `subscriptions`, or how many replicas its requests wait for.
+        int purpose; ///< `subscriptions`, `routine`, or how many replicas its requests wait for.
         std::shared_ptr<Connection> connection{};
         std::size_t failed_dials = 0;
+        bool was_open = false; ///< An earlier connection was made, and then lost.
         Span grace{};
         Time asked{};
         Time heard{};
@@ -198,6 +213,8 @@ private:
         if (!link.connection) {
             link.connection = dial(*node, link.failed_dials, users);
             link.connection->pipeline().allow_grace(link.grace);
+            link.connection->pipeline().report_to(
+                std::make_unique<ConnectionReporter>(observer_, node->name, link.was_open));
         }
         return link.connection;
     }
@@ -205,6 +222,7 @@ private:
     void retire(Link& link) {
         const Pipeline& pipeline = link.connection->pipeline();
         link.heard = link.heard_at();
+        link.was_open = link.was_open || pipeline.open();
         link.failed_dials += pipeline.open() ? 0U : 1U;
         // A server works through every handshake, even an abandoned one. Clients that gave each
         // only as long as the last would keep a slow server from ever catching up. The first reply
@@ -217,6 +235,7 @@ private:
     }
 
     Pipeline::Users users_;
+    ConnectionObserver& observer_;
     std::vector<Link> links_;
     std::vector<std::shared_ptr<Connection>> retired_;
     std::vector<std::shared_ptr<Connection>> active_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/net/connection_observer.hpp>
 #include <redlock/detail/net/stream.hpp>
 #include <redlock/detail/os/descriptor.hpp>
 #include <redlock/detail/text.hpp>
@@ -71,6 +72,10 @@ public:
 
     void listen(Listener& listener) noexcept { listener_ = &listener; }
 
+    void report_to(std::unique_ptr<ConnectionReporter> reporter) noexcept {
+        reporter_ = std::move(reporter);
+    }
+
     /// Until it is this old, the pipeline outlives commands that miss their deadlines, so that
     /// later commands can use a connection that was slow to make.
     void allow_grace(Span grace) noexcept {
@@ -82,6 +87,9 @@ public:
         if (std::exchange(health_, Health::failed) != Health::failed) {
             fault_ = std::move(fault);
             failed_at_ = Clock::now();
+            if (reporter_) {
+                reporter_->failed(fault_.text);
+            }
             if (listener_ != nullptr) {
                 listener_->on_failure();
             }
@@ -133,8 +141,8 @@ public:
         }
     }
 
-    /// One whole turn, for an owner that has nothing else to watch.
-    void turn() {
+    /// One whole turn, for an owner that has nothing else to watch. It ends by `until`.
+    void turn(Time until = never) {
         flush();
         if (open() && wants_ == 0 && stream_->reads_soon() &&
             deadline() - Clock::now() > Stream::soon_at_most) {
@@ -142,7 +150,7 @@ public:
             service(false);
         } else {
             pollfd polled = interest();
-            poll_until(&polled, 1, deadline());
+            poll_until(&polled, 1, std::min(until, deadline()));
             service(polled.revents != 0);
         }
     }
@@ -199,6 +207,9 @@ private:
         if (phase_ == Phase::greeting && greetings_ == 0 && !fault_) {
             phase_ = Phase::open;
             opened_at_ = Clock::now();
+            if (reporter_) {
+                reporter_->opened();
+            }
             end_grace();
             for (Pending& command : pending_) {
                 output_ += std::exchange(command.held_back, {});
@@ -292,6 +303,10 @@ private:
         const Time now = Clock::now();
         const std::string missing = phase_ == Phase::connecting ? stream_->awaited() : "reply";
         Fault silence{Cause::timed_out, "no " + missing + " in time"};
+        if (pending_.size() > 1'000 && now - heard_at_ < Millis{250}) {
+            silence.text += ": the server answers, but is overloaded with " +
+                            std::to_string(pending_.size()) + " requests from this Client";
+        }
         if (now < grace_until_) {
             health_ = Health::in_grace;
         } else if ((users_ == Users::many || health_ == Health::in_grace) &&
@@ -323,6 +338,7 @@ private:
     std::unique_ptr<Stream> stream_;
     std::list<Pending> pending_;
     Listener* listener_ = nullptr;
+    std::unique_ptr<ConnectionReporter> reporter_;
     std::string output_;
     std::size_t written_ = 0;
     std::size_t greetings_ = 0;

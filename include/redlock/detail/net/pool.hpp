@@ -22,24 +22,28 @@ struct PoolChoice {
 /// Lends event loops, with their connections, to blocking callers in order of arrival.
 class Pool {
 public:
-    explicit Pool(int size) noexcept : free_{size} {}
+    Pool(int size, ConnectionObserver& observer) noexcept : free_{size}, observer_{observer} {}
 
     /// Calls `start(loop, done)` and drives the loop until `done` has been called. There is no
-    /// result if no loop came free by `deadline`.
-    template <class Start> std::optional<Result> run(const Node& only, Time deadline, Start start) {
+    /// result if no loop is free, at once or by `wait_until`. `abandoned()` is asked every few
+    /// milliseconds, and makes the request time out there and then.
+    template <class Start, class Abandoned>
+    std::optional<Result> run(const Node& only, Time wait_until, Start start, Abandoned abandoned) {
         std::optional<Result> outcome;
         Signal signal;
         const FifoSemaphore::Permit permit{free_, 1, signal};
-        while (!permit.granted() && signal.wait_until(deadline)) {
+        while (!permit.granted() && signal.wait_until(wait_until)) {
         }
-        if (!permit.granted() || Clock::now() >= deadline) {
+        if (!permit.granted()) {
             return outcome;
         }
         std::unique_ptr<EventLoop> loop = take();
         loop->catch_up();
         start(*loop, [&outcome](Result&& result) { outcome = std::move(result); });
-        while (!outcome) {
-            loop->turn();
+        while (loop->turn(Stream::soon_at_most), !outcome) {
+            if (abandoned()) {
+                loop->fail_connections(abandonment());
+            }
         }
         loop->forget();
         if (only) {
@@ -50,11 +54,16 @@ public:
         return outcome;
     }
 
+    void close_idle() noexcept {
+        const std::lock_guard lock{mutex_};
+        idle_.clear();
+    }
+
 private:
     std::unique_ptr<EventLoop> take() {
         const std::lock_guard lock{mutex_};
         if (idle_.empty()) {
-            return std::make_unique<EventLoop>(Pipeline::Users::one);
+            return std::make_unique<EventLoop>(Pipeline::Users::one, observer_);
         }
         std::unique_ptr<EventLoop> loop = std::move(idle_.back());
         idle_.pop_back();
@@ -62,6 +71,7 @@ private:
     }
 
     FifoSemaphore free_;
+    ConnectionObserver& observer_;
     std::mutex mutex_;
     std::vector<std::unique_ptr<EventLoop>> idle_;
 };

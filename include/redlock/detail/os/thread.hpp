@@ -60,9 +60,12 @@ private:
 /// The threads of a Client's blocking calls. Each ends with its call; the destructor joins them.
 class HelperThreads {
 public:
-    ~HelperThreads() {
-        for (Helper& helper : helpers_) {
-            helper.thread.join();
+    ~HelperThreads() { join(); }
+
+    void join() noexcept {
+        const std::lock_guard lock{mutex_};
+        for (; !helpers_.empty(); helpers_.pop_front()) {
+            helpers_.front().thread.join();
         }
     }
 

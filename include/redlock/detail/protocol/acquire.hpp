@@ -2,6 +2,7 @@
 
 #include <redlock/detail/protocol/budget.hpp>
 #include <redlock/detail/protocol/claim.hpp>
+#include <redlock/detail/protocol/conditions.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/retry.hpp>
 
@@ -17,15 +18,6 @@ namespace redlock::detail {
 inline Request set_request(const LockConfig& config, std::string_view token) {
     return {.keys = 1, .words = {"SET", config.key, token, "NX", "PX", config.ttl_text()}};
 }
-
-/// What the driver knows at the moment that it resumes an acquire.
-struct Conditions {
-    bool stopped = false;       ///< The caller has asked for a stop.
-    bool admitted = true;       ///< No other thread of this process has locked the same object.
-    bool notified = false;      ///< A message has come since the last step: it may be our turn.
-    bool known_busy = false;    ///< The key is known to be taken, so a first SET would be wasted.
-    std::string wake_address{}; ///< Where a release can wake us; empty while nobody can.
-};
 
 /// The acquire, for every kind of lock on every deployment: attempt, wait, and attempt again, until
 /// the lock is granted or the budget is used up; and then leave nothing behind on the server.
@@ -50,7 +42,7 @@ public:
     enum class Outcome {
         granted,
         busy,
-        locked_locally, ///< Another thread kept the object locked, so nothing was ever sent.
+        not_tried, ///< Another thread kept the object locked, so nothing was ever sent.
         cancelled,
         too_late, ///< The last grant arrived after its ttl had run out.
         failed,   ///< See `fault`.
@@ -80,13 +72,31 @@ public:
         return Step::finish();
     }
 
+    /// What `resume` would send now, so that the driver can decide whether it is `throttled`.
+    [[nodiscard]] Urgency urgency(Time now, const Conditions& conditions) const noexcept {
+        if (state_ != State::waiting || conditions.turn == Turn::locked_out) {
+            return Urgency::none;
+        }
+        if (conditions.stopped || now >= budget_.deadline()) {
+            return Urgency::normal;
+        }
+        if (now < next_request(conditions)) {
+            return Urgency::none;
+        }
+        const bool settled =
+            found_busy_ && (!config_.queued || claim_.role() == Claim::Role::queued);
+        return notified_ || conditions.notified ? Urgency::urgent
+               : settled                        ? Urgency::routine
+                                                : Urgency::normal;
+    }
+
     /// Gives up, even after a grant, because something threw or the hold is not wanted after all.
     Step abort(Time now) {
         if (state_ == State::attempting && request_) {
             claim_.note_result({.fault = out_of_memory(), .unsure = true}, now);
         }
         woke_ = now;
-        return give_up(Outcome::cancelled, now);
+        return give_up(Outcome::cancelled, now, {});
     }
 
     [[nodiscard]] State state() const noexcept { return state_; }
@@ -94,8 +104,14 @@ public:
     [[nodiscard]] const Claim& claim() const noexcept { return claim_; }
     [[nodiscard]] const Fault& fault() const noexcept { return faults_.latest(); }
     [[nodiscard]] bool found_busy() const noexcept { return found_busy_; }
-    /// When the request that won the lock was sent. The hold's validity counts from then.
+    /// When the latest attempt that got an answer was sent. A hold's validity counts from then.
     [[nodiscard]] Time sent() const noexcept { return sent_; }
+    /// The connections that it took.
+    [[nodiscard]] Path path() const noexcept { return path_; }
+    /// What the latest refusal said. It is there to be taken once.
+    [[nodiscard]] std::optional<Advice> take_advice() noexcept {
+        return std::exchange(advice_, {});
+    }
     /// As the retry policy counts them.
     [[nodiscard]] int attempts() const noexcept {
         return budget_.attempts() + (uncounted_ ? 1 : 0);
@@ -106,25 +122,56 @@ public:
     [[nodiscard]] bool needs_clean_up() const noexcept { return needs_clean_up_; }
 
 private:
-    /// Just under the second that a reservation lasts, in case its message is lost.
-    static constexpr Millis check_in_every{900};
-    static constexpr Millis check_in_unsubscribed_every{400};
+    using Turn = Conditions::Turn;
+
+    /// Callers that wait behind a poller depend on it, so it polls at least this often.
+    static constexpr Millis poll_for_others_every{100};
 
     Step on_wake(Time now, const Conditions& conditions) {
+        const Urgency wanted = urgency(now, conditions);
         woke_ = now;
         if (conditions.stopped) {
-            return give_up(Outcome::cancelled, now);
+            return give_up(Outcome::cancelled, now, conditions);
         }
-        if (!conditions.admitted || (now < next_request(conditions) && will_wait())) {
+        if (wanted == Urgency::none) {
             return consult_policy(now, conditions);
+        }
+        if (conditions.turn == Turn::behind && conditions.known_busy) {
+            return give_up(Outcome::busy, now,
+                           conditions); // Its time is up, and it never had a turn.
+        }
+        if (conditions.throttled) {
+            return wait_for_room(now, conditions);
         }
         if (will_wait() && config_.queued && claim_.role() != Claim::Role::queued &&
             (found_busy_ || conditions.known_busy)) {
-            claim_.join_queue();
+            claim_.join_queue(conditions.ticket);
             return {Step::Kind::subscribe};
         }
+        if (wanted == Urgency::normal && will_wait() && !config_.queued && conditions.known_busy &&
+            due_ == Time{}) {
+            // The holder is a caller of this Client, whose release will notify us.
+            due_ = now + poll_for_others_every;
+            return consult_policy(now, conditions);
+        }
         uncounted_ = true;
+        path_ = wanted == Urgency::routine ? Path::routine : Path::any;
         return attempt(now, conditions);
+    }
+
+    /// A call whose time is up waits a little longer for room to make its last attempt, unless it
+    /// has a recent answer already.
+    Step wait_for_room(Time now, const Conditions& conditions) {
+        const Time last_chance = after(budget_.deadline(), config_.io_timeout / 2);
+        if (!will_wait() && outcome_ == Outcome::busy &&
+            now - sent_ < 2 * check_in_every(conditions)) {
+            return give_up(Outcome::busy, now, conditions);
+        }
+        if (now < last_chance) {
+            return Step::wait(will_wait() ? budget_.deadline() : last_chance);
+        }
+        faults_.note({Cause::unready, overload_text, true});
+        return give_up(Outcome::failed, now, conditions);
     }
 
     Step attempt(Time now, const Conditions& conditions) {
@@ -140,11 +187,14 @@ private:
             claim_.role() == Claim::Role::poller) {
             claim_.raise_barrier();
         }
+        attempted_ = now;
+        const Millis due_in = (check_in_every(conditions) + Millis{1'100}) / (subscribed_ ? 1 : 2);
         Request request = adopted_ != nullptr ? adopt_request(config_, claim_.token(), *adopted_)
                           : claim_.is_plain() ? set_request(config_, claim_.token())
-                                              : claim_.check_in(conditions.wake_address);
+                                              : claim_.check_in(conditions.wake_address, due_in);
         request.tally = Tally::contest;
         request.replicas = config_.replicas;
+        request.path = path_;
         request.undo.push_back(claim_.undo());
         if (request.keys < 2 || companion_refused_) {
             request.drop_companion();
@@ -167,6 +217,7 @@ private:
         switch (claim_.note_result(result, now)) {
         case Claim::Answer::granted:
             sent_ = result.sent;
+            path_ = result.path;
             outcome_ = Outcome::granted;
             state_ = State::done;
             return Step::finish();
@@ -182,33 +233,37 @@ private:
             outcome_ = Outcome::too_late;
             due_ = now;
             break;
-        case Claim::Answer::refused: on_refusal(result.reply, now); break;
+        case Claim::Answer::refused:
+            sent_ = attempted_;
+            on_refusal(advice_.emplace(result.reply), now, check_in_every(conditions));
+            break;
         }
         faults_.note({});
         return consult_policy(now, conditions);
     }
 
     /// Works out when to try again. A poller's next attempt is left to the retry policy.
-    void on_refusal(const Reply& advice, Time now) noexcept {
+    void on_refusal(const Advice& advice, Time now, Millis interval) noexcept {
         const bool first = !std::exchange(found_busy_, true);
+        const Millis unsubscribed_interval = interval * 4 / 9;
         outcome_ = Outcome::busy;
         polls_ = true;
         if (claim_.role() == Claim::Role::queued) {
-            polls_ = !subscribed_ || advice[3].number != 0;
-            due_ = woke_ + (subscribed_ ? check_in_every : check_in_unsubscribed_every);
-            if (advice[2].number >= 0) {
+            polls_ = !subscribed_ || advice.pace != Advice::Pace::wait;
+            due_ = advice.pace == Advice::Pace::at_once
+                       ? now
+                       : woke_ + (subscribed_ ? interval : unsubscribed_interval);
+            if (advice.holder_ends_in >= Millis::zero()) {
                 // Behind a holder that renews a short ttl, looking at each expiry would be polling.
-                const Time soonest =
-                    woke_ >= expiry_check_ ? woke_ + check_in_every * 2 / 3 : woke_;
-                const Millis ends_in = std::min(Millis{advice[2].number + 1}, check_in_every);
+                const Time soonest = woke_ >= expiry_check_ ? woke_ + interval * 2 / 3 : woke_;
+                const Millis ends_in = std::min(advice.holder_ends_in + Millis{1}, interval);
                 expiry_check_ = std::max(now + ends_in, soonest);
                 due_ = std::min(due_, expiry_check_);
             }
         } else if (first && will_wait() && (config_.queued || config_.kind.bars_readers)) {
             due_ = now; // It joins the queue, or raises its barrier, at once.
         } else {
-            due_ =
-                claim_.role() == Claim::Role::barrier ? woke_ + check_in_unsubscribed_every : never;
+            due_ = claim_.role() == Claim::Role::barrier ? woke_ + unsubscribed_interval : never;
         }
     }
 
@@ -216,9 +271,12 @@ private:
         faults_.note(std::move(fault));
         outcome_ = Outcome::failed;
         polls_ = false;
+        if (conditions.stopped && faults_.latest().transient()) {
+            return give_up(Outcome::cancelled, now, conditions);
+        }
         due_ = faults_.retry_at(now);
         return faults_.worth_retrying(config_) ? consult_policy(now, conditions)
-                                               : give_up(Outcome::failed, now);
+                                               : give_up(Outcome::failed, now, conditions);
     }
 
     Step consult_policy(Time now, const Conditions& conditions) {
@@ -233,20 +291,32 @@ private:
         if (std::exchange(uncounted_, false) && polls_) {
             due_ = std::min(due_, budget_.next_attempt());
         }
+        state_ = State::waiting;
+        if (!has_time && outcome_ == Outcome::not_tried && conditions.turn != Turn::locked_out) {
+            return Step::wait(
+                now); // Every call makes an attempt, so that it can tell busy from down.
+        }
         if (!has_time && !gets_another_try()) {
-            return give_up(outcome_, now);
+            return give_up(outcome_, now, conditions);
         }
         if (conditions.stopped) {
-            return give_up(Outcome::cancelled, now);
+            return give_up(Outcome::cancelled, now, conditions);
         }
-        state_ = State::waiting;
-        const Time next = conditions.admitted ? next_request(conditions) : never;
-        return Step::wait(has_time ? std::min(next, budget_.next_decision()) : due_);
+        return Step::wait(has_time ? std::min(next_request(conditions), budget_.next_decision())
+                                   : due_);
     }
 
     /// A message, or a subscription that has come or gone, calls for a check-in at once.
     [[nodiscard]] Time next_request(const Conditions& conditions) const noexcept {
-        return notified_ || subscribed_ == conditions.wake_address.empty() ? Time{} : due_;
+        if (conditions.turn == Turn::behind || conditions.turn == Turn::locked_out) {
+            return never;
+        }
+        if (notified_ || conditions.notified || subscribed_ == conditions.wake_address.empty()) {
+            return {};
+        }
+        const bool polls_for_others =
+            conditions.turn == Turn::ours_with_followers && found_busy_ && polls_;
+        return polls_for_others ? std::min(due_, attempted_ + poll_for_others_every) : due_;
     }
 
     /// With no waiting time left, a transient fault is still worth another try within the time of a
@@ -257,11 +327,15 @@ private:
         return fault() && due_ + Millis{1} < end;
     }
 
-    Step give_up(Outcome outcome, Time now) {
+    Step give_up(Outcome outcome, Time now, const Conditions& conditions) {
         request_.reset();
         outcome_ = outcome;
         budget_.end_at(woke_);
         needs_clean_up_ = claim_.left_anything();
+        if (conditions.throttled) {
+            state_ = State::done; // The clean-up can wait for room in the background.
+            return Step::finish();
+        }
         // A server that has just been silent would only use up the rest of the caller's time.
         return needs_clean_up_ && fault().cause != Cause::timed_out
                    ? send_release(State::withdrawing, claim_.withdrawal(), limit(), now)
@@ -318,9 +392,12 @@ private:
     Time woke_{}; ///< When the latest attempt, or the latest look at the policy, began.
     Time due_{};  ///< When to send the next attempt, unless something wakes us first.
     Time expiry_check_ = never;
+    Time attempted_{}; ///< When the latest attempt was sent.
     Time sent_{};
+    std::optional<Advice> advice_;
+    Path path_ = Path::any;
     State state_ = State::waiting;
-    Outcome outcome_ = Outcome::locked_locally;
+    Outcome outcome_ = Outcome::not_tried;
     bool found_busy_ = false;
     bool notified_ = false;
     bool subscribed_ = false;      ///< The latest attempt gave the server a wake address.

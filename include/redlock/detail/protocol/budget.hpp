@@ -15,7 +15,7 @@ class RetryBudget {
 public:
     /// With a `wait`, the policy only sets the pace. Without one it also says when to give up.
     template <RetryPolicy Retry>
-    explicit RetryBudget(const Retry& retry, std::optional<Span> wait = {})
+    RetryBudget(const Retry& retry, std::optional<Span> wait)
         : policy_{std::make_unique<PolicyOf<Retry>>(retry)}, wait_{wait.value_or(Span::max())},
           insists_{!wait}, counts_attempts_{!wait} {
         if constexpr (std::same_as<Retry, ExponentialBackoff> ||

@@ -15,11 +15,30 @@ struct Waiter {
     std::string_view name;
     std::string_view ticket;       ///< Its place, to get back after being taken for dead; or "0".
     std::string_view wake_address; ///< Where a release can tell it of its turn; or empty.
+    Millis due_in;                 ///< It is taken for dead unless it checks in again by then.
+};
+
+/// What a check-in that is refused tells its waiter.
+struct Advice {
+    enum class Pace {
+        wait,    ///< A release will wake it.
+        poll,    ///< Nobody will wake it.
+        at_once, ///< Dead waiters are still in the way, and each check-in removes some.
+    };
+
+    explicit Advice(const Reply& reply) noexcept
+        : ticket{reply[1].number}, holder_ends_in{reply[2].number},
+          pace{static_cast<Pace>(reply[3].number)}, server_micros{reply[4].number} {}
+
+    std::int64_t ticket;   ///< Zero if it has no place in the queue.
+    Millis holder_ends_in; ///< Negative if that is not known.
+    Pace pace;
+    std::int64_t server_micros; ///< The server's time; zero if it has no place in the queue.
 };
 
 /// Takes the lock if it is ours, reserved for us, or has room with nobody ahead. Otherwise joins
 /// the queue or keeps the place there. Safe to repeat.
-/// Replies {1}, or {0, ticket, ms until a holder ends or -1, 1 if only polling will tell}.
+/// Replies {1}, or with the fields of `Advice`.
 inline Request check_in_request(const LockConfig& config, std::string_view token, Waiter waiter) {
     static constinit ScriptSource source{R"lua(
         -- The lock stands idle until this is done, so it comes before the functions are defined.
@@ -41,7 +60,7 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
 
         local barrier = name ~= '' and name ~= token
         local first = serve(name)
-        local our_turn = not first or first.name == name
+        local our_turn = not first or first.name == name or first.unseen and name == ''
         if (our_turn or barrier) and has_room(mode) then
             admit(token, mode, ttl)
             if first then
@@ -65,10 +84,10 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
             local last = redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or 0
             place = digits(math.max(micros(), last + 1))
         end
-        local due = digits(millis() + (address == '' and 1000 or 2000))
+        local due = digits(millis() + ARGV[7])
         local entry = {'1', due, barrier and 'b' or mode, address == '' and '-' or address, name}
         redis.call('ZADD', queue, place, table.concat(entry, ' '), '-' .. place, 'at ' .. name)
-        redis.call('PEXPIRE', queue, '2000')
+        redis.call('PEXPIRE', queue, digits(math.max(2000, ARGV[7], redis.call('PTTL', queue))))
 
         local ends_in = redis.call('PTTL', key)
         if mode:sub(1, 1) == 's' then
@@ -77,12 +96,14 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
             if soonest and soonest[2] then ends_in = math.min(ends_in, soonest[2] - millis()) end
         end
         local must_poll = first and first.wants == 'b' or our_turn and not hands_over()
-        return {0, tonumber(place), ends_in, must_poll and 1 or 0}
+        local pace = first and first.unseen and 2 or must_poll and 1 or 0
+        return {0, tonumber(place), ends_in, pace, micros()}
     )lua"};
     Request request{.script = source.script(),
                     .keys = 2,
                     .words = {config.key, config.queue_key, token, config.kind.mode,
-                              config.ttl_text(), waiter.name, waiter.ticket, waiter.wake_address},
+                              config.ttl_text(), waiter.name, waiter.ticket, waiter.wake_address,
+                              std::to_string(waiter.due_in.count())},
                     .companion_optional = true};
     if (!config.serves_queue() && waiter.name.empty()) {
         request.drop_companion();

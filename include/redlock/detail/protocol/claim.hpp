@@ -42,7 +42,11 @@ public:
         token_state_ = Token::unused;
     }
 
-    void join_queue() noexcept { role_ = Role::queued; }
+    /// With a `ticket` of zero it joins at the end.
+    void join_queue(std::int64_t ticket) noexcept {
+        role_ = Role::queued;
+        ticket_ = ticket;
+    }
 
     /// A quorum takes a new token for each attempt, so the barrier has a name of its own.
     void raise_barrier() {
@@ -56,9 +60,9 @@ public:
         return role_ == Role::poller && token_state_ == Token::unused && !config_.kind.shared();
     }
 
-    [[nodiscard]] Request check_in(std::string_view wake_address) const {
+    [[nodiscard]] Request check_in(std::string_view wake_address, Millis due_in) const {
         const std::string ticket = std::to_string(ticket_);
-        return check_in_request(config_, token_, {name(), ticket, wake_address});
+        return check_in_request(config_, token_, {name(), ticket, wake_address, due_in});
     }
 
     /// Removes what the server has under the token, and leaves a barrier standing.
@@ -94,8 +98,8 @@ public:
         token_state_ = result.undone           ? Token::none
                        : role_ == Role::queued ? Token::in_use
                                                : Token::unused;
-        if (role_ == Role::queued && result.reply[1].number > 0) {
-            ticket_ = result.reply[1].number;
+        if (const Advice advice{result.reply}; role_ == Role::queued && advice.ticket > 0) {
+            ticket_ = advice.ticket;
         }
         return Answer::refused;
     }

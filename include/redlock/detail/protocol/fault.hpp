@@ -54,6 +54,9 @@ using Cause = Fault::Cause;
 /// What a request comes to when memory runs out under it. Making it allocates nothing.
 inline Fault out_of_memory() noexcept { return {Cause::unready, "out of memory"}; }
 
+/// What a request comes to when its caller is stopped and does not wait for the reply.
+inline Fault abandonment() noexcept { return {Cause::timed_out, "abandoned"}; }
+
 inline Fault system_fault(int number) {
     return {Cause::broken, std::generic_category().message(number)};
 }

@@ -13,27 +13,48 @@
 /// An operator's view of a key, whoever holds it.
 namespace redlock::detail {
 
-/// Replies {number of holders, Holder::Kind, token, ttl, waiters}.
+/// Replies {number of holders, Holder::Kind, token, ttl, waiters, the names of the first hundred}.
 inline Request inspect_request(const LockConfig& config) {
     static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
         local ttl = redis.call('PTTL', key)
         if ttl == -2 then return {0} end
-        local waiters = 0
-        for _, entry in ipairs(queue and peek('ZRANGEBYSCORE', queue, 0, '+inf') or {}) do
-            if parse(entry).due > millis() then waiters = waiters + 1 end
+        -- Only the front of a long queue is searched for dead waiters, to bound the work.
+        local front = queue and peek('ZRANGEBYSCORE', queue, 0, '+inf', 'LIMIT', 0, 2000) or {}
+        local waiters, names = #front < 2000 and #front or redis.call('ZCOUNT', queue, 0, '+inf'), {}
+        for _, entry in ipairs(front) do
+            local waiter = parse(entry)
+            if waiter.due <= millis() then
+                waiters = waiters - 1
+            elseif #names < 100 then
+                names[#names + 1] = waiter.name
+            end
         end
         local value = peek('GET', key)
-        if value then return {1, 0, value, ttl, waiters} end
+        if value then return {1, 0, value, ttl, waiters, names} end
         local shared = group_mode()
-        if not shared then return {1, 3, '', ttl, waiters} end
+        if not shared then return {1, 3, '', ttl, waiters, names} end
         local count = redis.call('ZCOUNT', key, digits(millis() + 1), '+inf')
-        return {count, shared == 'r' and 1 or 2, redis.call('ZRANGE', key, -1, -1)[1], ttl, waiters}
+        local last = redis.call('ZRANGE', key, -1, -1)[1]
+        return {count, shared == 'r' and 1 or 2, last, ttl, waiters, names}
     )lua"};
     return {.script = source.script(),
             .keys = 2,
             .words = {config.key, config.queue_key},
             .companion_optional = true,
             .tally = Tally::survey};
+}
+
+/// The owner that ends a token of this library; nothing for any other string.
+inline std::optional<std::string_view> owner_in(std::string_view token) noexcept {
+    const bool ours = token.size() > 32 && token.find_first_not_of(hex_digits) == 32 &&
+                      (token[32] == '+' || token[32] == ':');
+    return ours ? std::optional{token.substr(33)} : std::nullopt;
+}
+
+/// The same for a token that follows `word`, as in a reservation or a barrier.
+inline std::optional<std::string_view> owner_after(std::string_view word,
+                                                   std::string_view text) noexcept {
+    return text.starts_with(word) ? owner_in(text.substr(word.size())) : std::nullopt;
 }
 
 /// Among the replies of one server or a quorum: nobody if a majority is free, and otherwise the
@@ -59,11 +80,19 @@ inline std::optional<Holder> holder_in(const Result& result) {
         return std::nullopt;
     }
     const Reply& row = *best;
-    return Holder{.token = row[2].text,
+    const auto reserved_for = owner_after("next ", row[2].text);
+    Holder holder{.token = row[2].text,
                   .ttl = row[3].number < 0 ? std::nullopt : std::optional{Millis{row[3].number}},
                   .waiters = static_cast<std::size_t>(row[4].number),
                   .kind = static_cast<Holder::Kind>(row[1].number),
-                  .count = static_cast<std::size_t>(row[0].number)};
+                  .count = static_cast<std::size_t>(row[0].number),
+                  .owner = std::string{reserved_for.value_or(owner_in(row[2].text).value_or(""))},
+                  .reserved = reserved_for.has_value()};
+    for (const Reply& name : row[5].items) {
+        holder.waiting.emplace_back(
+            owner_after("writer ", name.text).value_or(owner_in(name.text).value_or("")));
+    }
+    return holder;
 }
 
 /// Why a lock is busy, for a timeout's message.

@@ -18,6 +18,10 @@ enum class Topology {
     quorum,  ///< A Client with independent servers that vote.
 };
 
+inline constexpr const char* no_queue_on_a_quorum =
+    "Waiting::queue cannot use a quorum, whose servers could each put the waiters in a different "
+    "order";
+
 inline void require_argument(bool holds, const char* message) {
     if (!holds) {
         throw std::invalid_argument{std::string{"redlock: "} + message};
@@ -48,9 +52,7 @@ struct LockConfig {
         require_argument(owner.size() <= 1024, "the owner is longer than 1,024 bytes");
         require_argument(!key.empty(), "the key is empty");
         require_argument(key.size() <= std::size_t{16} << 20U, "the key is longer than 16 MiB");
-        require_argument(!queued || topology != Topology::quorum,
-                         "Waiting::queue cannot use a quorum, whose servers could each put the "
-                         "waiters in a different order");
+        require_argument(!queued || topology != Topology::quorum, no_queue_on_a_quorum);
         require_argument(!kind.counted() || topology != Topology::quorum,
                          "a Semaphore cannot use a quorum, whose servers could each admit a "
                          "different set of holders");

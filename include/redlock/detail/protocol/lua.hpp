@@ -106,7 +106,10 @@ inline constexpr std::string_view queue = R"lua(
         return {entry = entry, due = tonumber(due) or 0, wants = wants, address = address, name = name}
     end
 
+    -- The server does nothing else while a script runs, so each removes only so many waiters.
+    local drops_left = 500
     local function drop(waiter)
+        drops_left = drops_left - 1
         redis.call('ZREM', queue, waiter.entry, 'at ' .. (waiter.name or ''))
     end
 
@@ -114,6 +117,8 @@ inline constexpr std::string_view queue = R"lua(
     -- migrating slot refuses to read a set that this script has just emptied.
     local function head()
         while queue do
+            -- What this script has no time left to look at stands in the way like a barrier.
+            if drops_left <= 0 then return {wants = 'b', unseen = true} end
             local entry = redis.pcall('ZRANGEBYSCORE', queue, '0', '+inf', 'LIMIT', '0', '1')[1]
             if not entry then return nil end
             local waiter = parse(entry)

@@ -60,6 +60,9 @@ inline Request release_request(const LockConfig& config, std::string_view token,
     return request;
 }
 
+inline constexpr const char* unconfirmed_release_text =
+    "the key is gone, but no reply shows that this release removed it";
+
 /// Ends a hold on the server. Every state but the first is final.
 class ReleaseMachine {
 public:
@@ -73,9 +76,9 @@ public:
     };
 
     /// The release is sent after a loss too, since the key may outlast our trust in it.
-    ReleaseMachine(const LockConfig& config, std::string_view token, Time valid_until,
-                   Time deadline)
-        : request_{config, release_request(config, token), deadline}, valid_until_{valid_until} {}
+    ReleaseMachine(const LockConfig& config, Request release, Time valid_until,
+                   Time deadline) noexcept
+        : request_{config, std::move(release), deadline}, valid_until_{valid_until} {}
 
     Step resume(Time now) {
         const Step step = request_.resume(now);

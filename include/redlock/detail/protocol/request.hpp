@@ -18,6 +18,14 @@ enum class Tally {
     survey,   ///< Every answer that comes in good time; at least a majority.
 };
 
+/// Which of a Client's connections a request should take.
+enum class Path {
+    any,     ///< The caller's own if one is free, and otherwise the I/O thread's.
+    own,     ///< The caller's own, even if it has to wait for that.
+    shared,  ///< The I/O thread's.
+    routine, ///< As `any`, but on the I/O thread it keeps out of the way of other requests.
+};
+
 /// One command or script about one lock.
 struct Request {
     const Script* script = nullptr; ///< If null, `words` is a whole command.
@@ -28,6 +36,7 @@ struct Request {
     bool repeatable = true;          ///< Taking effect twice does no harm.
     Tally tally = Tally::majority;
     int replicas = 0; ///< How many must acknowledge a yes.
+    Path path = Path::any;
     /// At most one request, which is written behind this one if this one goes unanswered.
     std::vector<Request> undo{};
 
@@ -56,6 +65,10 @@ struct Result {
     bool unsure = false;
     /// The request's `undo` was sent.
     bool undone = false;
+    /// The caller was stopped, and did not wait for the reply.
+    bool abandoned = false;
+    /// The connections that it took: `own` or `shared`.
+    Path path = Path::own;
     /// No later than when the request left.
     Time sent{};
     /// On a quorum, in place of `reply`: the replies that count, and the size of a majority.

@@ -92,7 +92,7 @@ private:
             result.fault = faults_.latest();
             retry_at_ = faults_.retry_at(now);
         }
-        state_ = result.fault && may_retry() ? State::pausing : State::done;
+        state_ = result.fault && !result.abandoned && may_retry() ? State::pausing : State::done;
         return resume(now);
     }
 

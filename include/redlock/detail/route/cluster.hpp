@@ -169,6 +169,7 @@ private:
             members_[index].listed = index < seeds_;
             members_[index].doubted = false;
         }
+        report_failovers(ranges);
         owners_.assign(slot_count, nobody);
         for (const SlotRange& range : ranges) {
             const std::uint16_t master = index_of(range.master);
@@ -176,6 +177,26 @@ private:
             members_[master].listed = true;
             for (const Address& replica : range.replicas) {
                 members_[index_of(replica)].listed = true;
+            }
+        }
+    }
+
+    /// A master has been replaced if it has no slots left. Other changes are slots that migrate.
+    void report_failovers(const std::vector<SlotRange>& ranges) {
+        std::vector<Node> masters;
+        masters.reserve(ranges.size());
+        for (const SlotRange& range : ranges) {
+            const std::uint16_t master = index_of(range.master);
+            masters.push_back(members_[master].node);
+        }
+        for (std::size_t index = 0; index < ranges.size() && !owners_.empty(); ++index) {
+            for (const unsigned slot : {ranges[index].first, ranges[index].last}) {
+                const Node before =
+                    owners_[slot] == nobody ? nullptr : members_[owners_[slot]].node;
+                if (std::find(masters.begin(), masters.end(), before) == masters.end()) {
+                    report_new_master(before, masters[index]);
+                    masters.push_back(before); // So that it is reported once.
+                }
             }
         }
     }

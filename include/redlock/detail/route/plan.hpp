@@ -46,6 +46,11 @@ inline Access access_for(const Url& url, const ClientOptions& options) {
             .connect_timeout = to_span(options.connect_timeout)};
 }
 
+/// Two of the callers' connections are the I/O thread's, on which they pipeline their requests.
+inline int pool_size_for(const ClientOptions& options) noexcept {
+    return options.max_connections > 2 ? options.max_connections - 2 : 1;
+}
+
 inline void add_name(std::string& names, const Address& address) {
     names += (names.empty() ? "" : ", ") + address.name();
 }
@@ -61,8 +66,8 @@ inline Plan plan_for(std::string_view text, const ClientOptions& options) {
     for (const Address& address : url.addresses) {
         add_name(plan.name, address);
     }
-    plan.make_router = [=, pool_size = options.max_connections](
-                           HelperThreads& helpers) -> std::shared_ptr<Router> {
+    plan.make_router =
+        [=, pool_size = pool_size_for(options)](HelperThreads& helpers) -> std::shared_ptr<Router> {
         if (url.master.empty()) {
             return std::make_shared<Cluster>(url.addresses, access.with(helpers), pool_size);
         }
@@ -98,7 +103,7 @@ inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOp
         nodes.push_back(make_node(address, access));
         add_name(plan.name, address);
     }
-    plan.make_router = [nodes, pool_size = options.max_connections](HelperThreads& helpers) {
+    plan.make_router = [nodes, pool_size = pool_size_for(options)](HelperThreads& helpers) {
         std::vector<Node> own;
         for (const Node& node : nodes) {
             own.push_back(make_node(node->address, node->access.with(helpers)));

@@ -23,6 +23,20 @@ public:
 
     /// The one server that has `key`, as far as is known; null if there is none.
     [[nodiscard]] virtual Node home(std::string_view key) = 0;
+
+    /// Call it before the first request.
+    void report_to(ConnectionObserver& observer) noexcept { observer_ = &observer; }
+
+protected:
+    void report_new_master(const Node& before, const Node& after) const {
+        if (observer_ != nullptr && before && before->name != after->name) {
+            observer_->on_connection(ConnectionEvent::Kind::master_changed, after->name,
+                                     "it replaces " + before->name);
+        }
+    }
+
+private:
+    ConnectionObserver* observer_ = nullptr;
 };
 
 } // namespace redlock::detail

@@ -136,8 +136,10 @@ private:
                               (doubted_ && answers >= majority_of(sentinels_.size()));
         if (address && credible) {
             epoch_ = epoch;
+            const Node before = master_;
             master_ =
                 master_ && master_->address == *address ? master_ : make_node(*address, access_);
+            report_new_master(before, master_);
         }
         surveyed_ = Clock::now();
         confirmed_ = address.has_value();

@@ -2,6 +2,8 @@
 
 #include <redlock/detail/os/fifo_semaphore.hpp>
 #include <redlock/detail/protocol/acquire.hpp>
+#include <redlock/detail/runtime/caller.hpp>
+#include <redlock/detail/runtime/client_state.hpp>
 #include <redlock/detail/runtime/hold.hpp>
 #include <redlock/detail/runtime/operation.hpp>
 #include <redlock/detail/runtime/token.hpp>
@@ -15,50 +17,79 @@
 
 namespace redlock::detail {
 
-/// Connects the acquire machine (protocol/acquire.hpp) to this process: the stop token, the
-/// subscription and the hold that a grant becomes.
+/// Connects the acquire machine (protocol/acquire.hpp) to this process: the stop tokens, the other
+/// callers of the Client, the subscription, and the hold that a grant becomes.
 class AcquireCall final : public Operation {
 public:
-    /// What only some callers need. Whatever it points to must outlive the call.
+    /// What only some calls need. Whatever it points to must outlive the call.
     struct Extras {
         const FifoSemaphore::Permit* permit = nullptr; ///< Nothing is sent until it is granted.
         const std::string_view* adopted = nullptr;     ///< The token whose hold to take over.
+        bool in_batch = false; ///< It is sent with others, and does not wait for room by itself.
     };
 
     /// The `budget` must have begun by the first step.
-    AcquireCall(std::shared_ptr<Lock> lock, RetryBudget& budget, std::stop_token stop, Waker& waker,
-                Extras extras) noexcept
-        : lock_{std::move(lock)}, budget_{budget}, stop_{std::move(stop)}, waker_{waker},
-          permit_{extras.permit}, machine_{*lock_->config, budget, make_token, extras.adopted},
-          on_stop_{std::in_place, stop_, Wake{waker}} {}
+    AcquireCall(const Caller& caller, std::shared_ptr<Lock> lock, RetryBudget& budget,
+                Extras extras)
+        : lock_{std::move(lock)}, client_{lock_->backend->client_state()}, budget_{budget},
+          waker_{caller.waker}, permit_{extras.permit}, machine_{*lock_->config, budget, make_token,
+                                                                 extras.adopted},
+          stop_{std::in_place, caller, shutdown_token(client_)}, asynchronous_{caller.asynchronous},
+          waits_for_room_{caller.asynchronous && !extras.in_batch} {
+        if (client_ != nullptr) {
+            ++client_->counters.waiting;
+        }
+    }
+
+    ~AcquireCall() override { AcquireCall::unregister(); }
+
+    [[nodiscard]] bool stopped() const noexcept override { return stop_ && stop_->requested(); }
 
     void unregister() noexcept override {
-        on_stop_.reset();
+        if (stop_ && client_ != nullptr) {
+            --client_->counters.waiting;
+        }
+        ended_ = stop_ ? Clock::now() : ended_;
+        stop_.reset();
+        room_.reset();
         subscription_.reset();
+        place_.reset();
     }
 
     /// Null unless the lock was granted.
     [[nodiscard]] const std::shared_ptr<Hold>& hold() const noexcept { return hold_; }
 
+    /// Whether it ended with an error that waiting will not cure.
+    [[nodiscard]] bool failed_for_good() const noexcept {
+        return has_failed() || (machine_.outcome() == Outcome::failed &&
+                                (client_ == nullptr || !machine_.fault().transient()));
+    }
+    [[nodiscard]] bool met_fault() const noexcept { return machine_.outcome() == Outcome::failed; }
+
     /// Sends the event, whose callback may destroy the caller's lock. Throws if the call failed.
     void report() const {
-        using Outcome = AcquireMachine::Outcome;
+        count();
         rethrow_if_failed();
-        const Outcome outcome = machine_.outcome();
-        const Errc code = outcome == Outcome::failed      ? machine_.fault().code()
-                          : outcome == Outcome::cancelled ? Errc::cancelled
-                                                          : Errc::timeout;
+        const Errc code = met_fault()                                ? machine_.fault().code()
+                          : machine_.outcome() == Outcome::cancelled ? Errc::cancelled
+                                                                     : Errc::timeout;
         const std::string cause = hold_ ? "" : failure();
+        if (hold_) {
+            hold_->events->open();
+        }
         if (lock_->observer) {
-            lock_->observer->emit({.kind = hold_                        ? Event::Kind::acquired
-                                           : outcome == Outcome::failed ? Event::Kind::error
-                                                                        : Event::Kind::gave_up,
+            lock_->observer->emit({.kind = hold_         ? Event::Kind::acquired
+                                           : met_fault() ? Event::Kind::error
+                                                         : Event::Kind::gave_up,
                                    .waited = to_millis(waited()),
                                    .attempts = machine_.attempts(),
-                                   .error = hold_ ? std::error_code{} : make_error_code(code)},
+                                   .error = hold_ ? std::error_code{} : make_error_code(code),
+                                   .wait_time = waited()},
                                   lock_->config->key, cause);
         }
-        if (!cause.empty()) {
+        if (hold_) {
+            hold_->events->announce_loss();
+        } else if (!cause.empty()) {
             throw lock_->error(code, cause);
         }
     }
@@ -70,19 +101,27 @@ public:
     }
 
 private:
-    struct Wake {
-        Waker& waker;
-        void operator()() const noexcept { waker.wake(); }
-    };
+    using Outcome = AcquireMachine::Outcome;
 
     Step resume(Time now) override {
-        if (machine_.state() == AcquireMachine::State::waiting) {
+        const bool waiting = machine_.state() == AcquireMachine::State::waiting;
+        Conditions current = conditions(now, waiting);
+        if (waiting) {
             lock_->backend->prepare();
+            current.throttled = !has_room(machine_.urgency(now, current));
         }
-        const Step step = machine_.resume(now, conditions(now));
+        const Step step = machine_.resume(now, current);
         if (step.kind == Step::Kind::subscribe) {
             subscription_ = lock_->backend->subscribe(lock_->config->key, waker_);
             return resume(now);
+        }
+        if (step.kind != Step::Kind::send && !current.throttled) {
+            room_.reset();
+        }
+        if (const std::optional<Advice> advice = machine_.take_advice(); place_ && advice) {
+            place_->note_refusal(*advice, machine_.sent());
+        } else if (place_ && (met_fault() || machine_.outcome() == Outcome::granted)) {
+            place_->note_end(!met_fault(), now);
         }
         return step.finished() ? conclude() : step;
     }
@@ -92,39 +131,74 @@ private:
         return step.finished() ? conclude() : step;
     }
 
-    Conditions conditions(Time now) {
+    Conditions conditions(Time now, bool waiting) {
+        const LockConfig& config = *lock_->config;
+        const bool locked_out = permit_ != nullptr && !permit_->granted();
+        if (!place_ && client_ != nullptr && waiting && !locked_out && now < budget_.deadline()) {
+            place_.emplace(client_->lines, config, waker_, now);
+        }
         // For a moment after this lock has handed the key to a waiter, the key is certainly taken.
         const Time handed_over = lock_->handed_over.load(std::memory_order_relaxed);
-        return {.stopped = stop_.stop_requested(),
-                .admitted = permit_ == nullptr || permit_->granted(),
-                .notified = subscription_ && subscription_->take_message(),
-                .known_busy = now - handed_over < Millis{250},
-                .wake_address =
-                    subscription_ ? subscription_->wake_address(machine_.found_busy()) : ""};
+        Conditions current{
+            .stopped = stopped(),
+            .turn = locked_out ? Conditions::Turn::locked_out : Conditions::Turn::ours,
+            .notified = subscription_ && subscription_->take_message(),
+            .known_busy = config.queued && now - handed_over < Millis{250},
+            .wake_address =
+                subscription_ ? subscription_->wake_address(machine_.found_busy()) : ""};
+        if (place_) {
+            place_->describe(current, now);
+        }
+        return current;
+    }
+
+    /// Threads limit themselves, so only their routine requests have to wait for room.
+    bool has_room(Urgency urgency) {
+        if (urgency != std::exchange(room_for_, urgency)) {
+            room_.reset();
+        }
+        if (!room_ && client_ != nullptr &&
+            (urgency == Urgency::routine || (urgency == Urgency::normal && waits_for_room_))) {
+            room_.emplace(*lock_->backend->room_for(lock_->config->key, urgency), 1, waker_);
+        }
+        return !room_ || room_->granted();
     }
 
     Step conclude() {
-        if (machine_.outcome() == AcquireMachine::Outcome::granted) {
-            hold_ = std::make_shared<Hold>(lock_, machine_.claim().token(), machine_.sent());
+        if (machine_.outcome() == Outcome::granted) {
+            hold_ = std::make_shared<Hold>(lock_, machine_.claim().token(), machine_.sent(),
+                                           machine_.path(), asynchronous_);
         } else if (machine_.needs_clean_up()) {
-            lock_->backend->clean_up(lock_->config, machine_.claim().withdrawal());
+            lock_->backend->release_in_background(lock_->config, machine_.claim().withdrawal(),
+                                                  nullptr, {});
         }
         return Step::finish();
     }
 
-    [[nodiscard]] Span waited() const noexcept { return Clock::now() - budget_.start(); }
+    [[nodiscard]] Span waited() const noexcept { return ended_ - budget_.start(); }
+
+    void count() const noexcept {
+        if (client_ != nullptr) {
+            Counters& counters = client_->counters;
+            ++(hold_ ? counters.holds : met_fault() ? counters.failed : counters.gave_up);
+            counters.wait_time += waited().count();
+        }
+    }
 
     /// Why the call throws; empty if an empty guard is its answer.
     [[nodiscard]] std::string failure() const {
-        using Outcome = AcquireMachine::Outcome;
         const Outcome outcome = machine_.outcome();
         if (outcome == Outcome::failed) {
-            return machine_.fault().text;
+            const Fault& fault = machine_.fault();
+            return fault.text == overload_text ? lock_->local_cause(fault.text) : fault.text;
         }
         std::string cause = "after " + std::to_string(to_millis(waited()).count()) + " ms, ";
         if (outcome == Outcome::too_late) {
             cause +=
                 "the grant arrived too late for its ttl of " + lock_->config->ttl_text() + " ms";
+        } else if (outcome == Outcome::cancelled && client_ != nullptr &&
+                   client_->shutdown.stop_requested()) {
+            cause += shut_down_text;
         } else if (!budget_.insists()) {
             return {};
         } else if (outcome == Outcome::busy) {
@@ -139,14 +213,20 @@ private:
     }
 
     const std::shared_ptr<Lock> lock_;
+    ClientState* const client_; ///< Null on a context.
     RetryBudget& budget_;
-    const std::stop_token stop_;
     Waker& waker_;
     const FifoSemaphore::Permit* permit_;
     AcquireMachine machine_;
-    std::optional<std::stop_callback<Wake>> on_stop_;
+    std::optional<StopSignals> stop_; ///< Set until the call is unregistered.
+    std::optional<WaitLines::Place> place_;
+    std::optional<FifoSemaphore::Permit> room_;
     std::unique_ptr<Subscription> subscription_;
     std::shared_ptr<Hold> hold_;
+    Time ended_{};
+    Urgency room_for_ = Urgency::none;
+    bool asynchronous_;
+    bool waits_for_room_;
 };
 
 } // namespace redlock::detail

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <redlock/detail/os/signal.hpp>
-#include <redlock/detail/protocol/lock_config.hpp>
-#include <redlock/detail/protocol/request.hpp>
+#include <redlock/detail/os/fifo_semaphore.hpp>
+#include <redlock/detail/runtime/client_state.hpp>
+#include <redlock/detail/runtime/operation.hpp>
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -32,15 +33,16 @@ class Backend {
 public:
     virtual ~Backend() = default;
 
-    [[nodiscard]] virtual Topology topology() const noexcept = 0;
-
     /// The server or servers of `key`, for messages.
     [[nodiscard]] virtual std::string describe(const std::string& key) = 0;
 
     /// Tries each exchange once, following redirects, and blocks until each has its result.
-    virtual void send(std::span<Exchange> exchanges) = 0;
+    /// A Client gives up early if `operation`, which may be null, is stopped.
+    virtual void send(std::span<Exchange> exchanges, const Operation* operation) = 0;
 
-    // The rest is background work, which only a Client does.
+    // The other methods are for what only a Client does.
+
+    [[nodiscard]] virtual ClientState* client_state() { return nullptr; }
 
     /// Starts the threads that a hold needs, so that a lock is never granted without them.
     virtual void prepare() {}
@@ -49,15 +51,27 @@ public:
     virtual void keep(const std::shared_ptr<Lease>& /*lease*/) {}
     virtual void drop(Lease& /*lease*/) noexcept {}
 
-    /// Goes on trying a release that its caller had no more time for.
-    virtual void clean_up(const std::shared_ptr<const LockConfig>& /*config*/,
-                          Request&& /*release*/) {}
+    /// Sends a release that nobody waits for. If it is a hold's first, it comes with the `lease`
+    /// and with how long that was still valid. Otherwise it repeats one that has failed.
+    virtual void release_in_background(const std::shared_ptr<const LockConfig>& /*config*/,
+                                       Request&& /*release*/,
+                                       const std::shared_ptr<Lease>& /*lease*/,
+                                       Time /*valid_until*/) {}
+
+    /// What limits the requests of that urgency that are in flight to the server of `key`.
+    [[nodiscard]] virtual FifoSemaphore* room_for(const std::string& /*key*/, Urgency /*urgency*/) {
+        return nullptr;
+    }
 
     /// Null where there is no connection to subscribe on. `key` must outlive the subscription.
     [[nodiscard]] virtual std::unique_ptr<Subscription> subscribe(const std::string& /*key*/,
                                                                   Waker& /*waker*/) {
         return nullptr;
     }
+
+    Topology topology = Topology::context;
+    Waiting waiting = Waiting::automatic; ///< What `automatic` means for its locks.
+    std::shared_ptr<const std::function<void(const Event&)>> on_event; ///< For all of its locks.
 };
 
 } // namespace redlock::detail

@@ -19,6 +19,9 @@ namespace redlock::detail {
 struct Lock;
 class ThreadHolds;
 
+/// `Async<Guard>`, named so that it need not be complete until a lock with that policy uses it.
+template <class Retry> using AsyncGuard = std::enable_if_t<RetryPolicy<Retry>, Async<Guard>>;
+
 /// Which hold of a lock object a call means. Only a `SharedMutex` has a reader's side.
 enum class Side { main, reader };
 
@@ -45,11 +48,11 @@ public:
     [[nodiscard]] REDLOCK_DECL std::optional<Holder> holder() const;
     [[nodiscard]] REDLOCK_DECL bool force_unlock() const;
 
-private:
     [[nodiscard]] const std::shared_ptr<Lock>& of(Side side) const noexcept {
         return side == Side::reader ? reader_ : main_;
     }
 
+private:
     std::shared_ptr<Lock> main_;
     std::shared_ptr<Lock> reader_;
     PerProcess<ThreadHolds> threads_;

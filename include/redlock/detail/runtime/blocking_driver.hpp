@@ -1,6 +1,5 @@
 #pragma once
 
-#include <redlock/detail/protocol/retry.hpp>
 #include <redlock/detail/runtime/backend.hpp>
 #include <redlock/detail/runtime/operation.hpp>
 
@@ -14,7 +13,7 @@ inline void run_blocking(Operation& operation, Backend& backend, Signal& signal)
             signal.wait_until(step.until);
         } else if (step.kind == Step::Kind::send) {
             try {
-                backend.send(step.exchanges);
+                backend.send(step.exchanges, &operation);
             } catch (...) {
                 for (Exchange& exchange : step.exchanges) {
                     exchange.result = {.fault = out_of_memory(), .unsure = true};
@@ -28,19 +27,6 @@ inline void run_blocking(Operation& operation, Backend& backend, Signal& signal)
 inline void run_blocking(Operation& operation, Backend& backend) noexcept {
     Signal signal;
     run_blocking(operation, backend, signal);
-}
-
-/// Gets the result of one request on the calling thread, riding out transient faults.
-inline Result send_blocking(Backend& backend, const LockConfig& config, Request request) {
-    struct Call final : Operation {
-        explicit Call(RequestMachine&& request) noexcept : machine{std::move(request)} {}
-        Step resume(Time now) override { return machine.resume(now); }
-        using Operation::rethrow_if_failed;
-        RequestMachine machine;
-    } call{{config, std::move(request), config.io_deadline(Clock::now())}};
-    run_blocking(call, backend);
-    call.rethrow_if_failed();
-    return std::move(call.machine.result());
 }
 
 } // namespace redlock::detail

@@ -4,6 +4,7 @@
 #include <redlock/detail/os/thread.hpp>
 #include <redlock/detail/runtime/timetable.hpp>
 
+#include <algorithm>
 #include <condition_variable>
 #include <list>
 #include <memory>
@@ -14,7 +15,8 @@
 namespace redlock::detail {
 
 /// Runs a Client's callbacks, so that the I/O thread never does. One thread is enough until a
-/// callback blocks it while a loss waits to be announced; then spare threads start.
+/// callback blocks it while a loss or an asynchronous call's result is waiting; then spare threads
+/// start.
 ///
 /// The threads share this object, because a callback may destroy the Client that owns it.
 class CallbackRunner : public std::enable_shared_from_this<CallbackRunner> {
@@ -22,7 +24,7 @@ public:
     /// Starts the first thread, or throws.
     void start() {
         const std::lock_guard lock{mutex_};
-        if (threads_.empty()) {
+        if (threads_.empty() && !stopping_) {
             add_thread();
         }
     }
@@ -35,6 +37,23 @@ public:
         changed_.notify_one();
     }
 
+    /// The next step of an asynchronous call. It goes ahead of events, and is never dropped.
+    void post_result(Timetable::node_type job) noexcept {
+        job.key() = Clock::now();
+        std::unique_lock lock{mutex_};
+        results_.insert(results_.end(), std::move(job));
+        const bool idle = busy_ < threads_.size();
+        lock.unlock();
+        if (idle) {
+            changed_.notify_one();
+        }
+    }
+
+    void post_result(std::shared_ptr<Job> job) {
+        Timetable one;
+        post_result(one.extract(one.emplace(Time{}, std::move(job))));
+    }
+
     /// Events are dropped while a slow observer is too far behind.
     void post_event(std::shared_ptr<Job> event) {
         constexpr std::size_t max_backlog = 100'000;
@@ -45,19 +64,21 @@ public:
         }
     }
 
-    /// Adds a spare thread if a loss has waited too long. Returns when to call it again.
+    /// Adds a spare thread if the others are stuck. Returns when to call it again.
     Time supervise(Time now) noexcept {
-        constexpr Millis patience{2};
         constexpr std::size_t max_threads = 257;
         const std::lock_guard lock{mutex_};
         for (; !ended_.empty(); ended_.pop_front()) {
             ended_.front().join();
         }
-        if (losses_.empty()) {
+        if (!has_urgent_work()) {
             return never;
         }
-        if (now - first_due(losses_) >= patience && busy_ == threads_.size() &&
-            busy_ < max_threads) {
+        // A backlog of results is no reason for a thread, as long as the handlers keep returning.
+        const Span patience = losses_.empty() ? Millis{50} : Millis{2};
+        const Time since =
+            losses_.empty() ? std::max(first_due(results_), last_taken_) : first_due(losses_);
+        if (now - since >= patience && busy_ == threads_.size() && busy_ < max_threads) {
             try {
                 add_thread();
             } catch (const std::exception&) {
@@ -67,21 +88,24 @@ public:
         return now + patience / 2;
     }
 
-    /// Ends the threads. It does not wait for the calling one, nor for long for a blocked callback,
-    /// which may be waiting for our caller.
+    /// Ends the threads once they have delivered what is waiting. It does not wait for the calling
+    /// thread, nor for more than a second for a blocked callback, which may be waiting for our
+    /// caller.
     void stop() noexcept {
         const auto is_caller = [](const std::thread& thread) {
             return thread.get_id() == std::this_thread::get_id();
         };
-        const Time deadline = Clock::now() + Millis{1'000};
+        const Time began = Clock::now();
         std::unique_lock lock{mutex_};
         stopping_ = true;
         changed_.notify_all();
         while (!std::all_of(threads_.begin(), threads_.end(), is_caller) &&
-               wait_once(changed_, lock, deadline)) {
+               wait_once(changed_, lock, std::max(began, last_taken_) + Millis{1'000})) {
         }
         for (std::thread& thread : threads_) {
-            thread.detach();
+            if (thread.joinable()) {
+                thread.detach();
+            }
         }
         for (; !ended_.empty(); ended_.pop_front()) {
             ended_.front().join();
@@ -90,6 +114,10 @@ public:
 
 private:
     using Threads = std::list<std::thread>;
+
+    [[nodiscard]] bool has_urgent_work() const noexcept {
+        return !losses_.empty() || !results_.empty();
+    }
 
     void add_thread() {
         Threads added(1);
@@ -100,14 +128,16 @@ private:
 
     void run(Threads::iterator self, bool spare) noexcept {
         std::unique_lock lock{mutex_};
-        while (!stopping_ && (!spare || !losses_.empty())) {
-            Timetable& source = losses_.empty() ? events_ : losses_;
+        while (has_urgent_work() || (!spare && !(stopping_ && events_.empty()))) {
+            Timetable& source = !losses_.empty() ? losses_ : !results_.empty() ? results_ : events_;
             if (source.empty()) {
                 changed_.wait(lock);
                 continue;
             }
             Timetable::node_type job = source.extract(source.begin());
             ++busy_;
+            // Mere events must not keep `stop` waiting, so they do not count as progress.
+            last_taken_ = &source == &events_ ? last_taken_ : Clock::now();
             lock.unlock();
             job.mapped()->call_back();
             job = {};
@@ -123,7 +153,9 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     Timetable losses_;
+    Timetable results_;
     Timetable events_;
+    Time last_taken_{}; ///< When a thread last took a loss or a result.
     Threads threads_;
     Threads ended_; ///< They have left `run`, and have yet to be joined.
     std::size_t busy_ = 0;

@@ -11,11 +11,12 @@ class ContextBackend final : public Backend {
 public:
     explicit ContextBackend(redisContext* context) : context_{&checked_context(context)} {}
 
-    [[nodiscard]] Topology topology() const noexcept override { return Topology::context; }
     [[nodiscard]] std::string describe(const std::string& /*key*/) override {
         return address_of(*context_);
     }
-    void send(std::span<Exchange> exchanges) override { route_.get(context_).send(exchanges); }
+    void send(std::span<Exchange> exchanges, const Operation* /*operation*/) override {
+        route_.get(context_).send(exchanges);
+    }
 
 private:
     redisContext* context_;

@@ -17,16 +17,18 @@ std::uint64_t Guard::fence() {
     if (!hold_) {
         throw Error{Errc::lost, "redlock: an empty guard has no fence"};
     }
+    detail::FenceCall::check_kind(*hold_);
     detail::FenceCall call{hold_};
     detail::run_blocking(call, *hold_->lock->backend);
     return call.finish();
 }
 
 bool Guard::extend_by(detail::Span ttl) {
-    detail::ExtendCall call{hold_, detail::checked_ttl(ttl)};
+    const detail::Millis checked = detail::checked_ttl(ttl);
     if (!hold_) {
         return false;
     }
+    detail::ExtendCall call{hold_, checked};
     detail::run_blocking(call, *hold_->lock->backend);
     return call.finish();
 }
@@ -38,6 +40,26 @@ Release Guard::release() noexcept {
     detail::ReleaseCall call{hold_};
     detail::run_blocking(call, *hold_->lock->backend);
     return call.finish();
+}
+
+void Guard::let_go() noexcept {
+    const std::shared_ptr<detail::Hold> hold = hold_;
+    if (!hold->asynchronous || hold->inherited() ||
+        hold->lock->backend->client_state()->threads_ended) {
+        release();
+        return;
+    }
+    if (const std::optional<detail::Time> was_until = hold->give_up()) {
+        try {
+            hold->lock->backend->release_in_background(hold->lease->config, hold->release_request(),
+                                                       hold->lease, *was_until);
+        } catch (const std::bad_alloc&) {
+            // The key is left to expire.
+        }
+        hold->set_answer(Release::unknown);
+        hold->events->announce_loss();
+    }
+    hold->events->orphan(hold->lease->config->io_deadline(detail::Clock::now()));
 }
 
 const std::string& Guard::key() const noexcept {

@@ -21,9 +21,11 @@ namespace redlock::detail {
 class Hold {
 public:
     /// Hands the lease to the backend to be renewed and watched.
-    Hold(std::shared_ptr<Lock> its_lock, const std::string& token, Time sent)
+    Hold(std::shared_ptr<Lock> its_lock, const std::string& token, Time sent, Path granted_on,
+         bool from_async)
         : lock{std::move(its_lock)}, lease{std::make_shared<Lease>(lock->config, token, sent)},
-          events{std::make_shared<HoldEvents>(lease, lock->observer)} {
+          events{std::make_shared<HoldEvents>(lease, lock->observer)}, path{granted_on},
+          asynchronous{from_async} {
         lease->events = events;
         lease->observed = lock->observer != nullptr;
         lock->backend->keep(lease);
@@ -50,6 +52,12 @@ public:
         return was_until;
     }
 
+    [[nodiscard]] Request release_request() const {
+        Request request = detail::release_request(*lease->config, lease->token);
+        request.path = path;
+        return request;
+    }
+
     /// Records how the first release went, for any others to repeat.
     void set_answer(Release answer) noexcept {
         const std::lock_guard guard{mutex_};
@@ -72,6 +80,11 @@ public:
     const std::shared_ptr<Lock> lock;
     const std::shared_ptr<Lease> lease;
     const std::shared_ptr<HoldEvents> events;
+    const Path path;         ///< The connections that its acquire took.
+    const bool asynchronous; ///< Its guard's destructor must not block.
+    /// Shared by the guards of one `acquire_all`, which are usually destroyed one after another.
+    /// Once the release of one has met silence, the others do not each wait for as long again.
+    std::shared_ptr<std::atomic<Time>> siblings_silent_until;
     std::atomic<std::uint64_t> fence{0}; ///< Zero until one has been drawn.
 
 private:

@@ -15,20 +15,36 @@
 /// the user's code about it in `finish`.
 namespace redlock::detail {
 
-/// What `extend` and `fence` share: both ask the server whether the hold is still ours.
 class HoldCall : public Operation {
+public:
+    ~HoldCall() override { HoldCall::unregister(); }
+
+    void unregister() noexcept override {
+        if (client_ != nullptr && std::exchange(under_way_, false)) {
+            --client_->hold_calls;
+        }
+    }
+
 protected:
-    explicit HoldCall(std::shared_ptr<Hold> hold) noexcept : hold_{std::move(hold)} {}
+    explicit HoldCall(std::shared_ptr<Hold> hold) noexcept
+        : hold_{std::move(hold)}, client_{hold_->inherited()
+                                              ? nullptr
+                                              : hold_->lock->backend->client_state()} {
+        if (client_ != nullptr) {
+            ++client_->hold_calls;
+        }
+    }
 
     /// Whether the hold goes on. If it does and the server could not be asked, it throws.
     bool still_held(const Fault* fault) const {
-        rethrow_if_failed();
         if (hold_->until() == Time{}) {
             if (!hold_->inherited()) {
+                hold_->lock->backend->drop(*hold_->lease);
                 hold_->events->announce_loss();
             }
             return false;
         }
+        rethrow_if_failed();
         if (fault != nullptr && *fault) {
             hold_->events->emit(Event::Kind::error, fault->code(), fault->text);
             throw hold_->lock->error(*fault);
@@ -37,6 +53,10 @@ protected:
     }
 
     const std::shared_ptr<Hold> hold_;
+    ClientState* const client_; ///< Null on a context, and in a forked child.
+
+private:
+    bool under_way_ = true;
 };
 
 class ExtendCall final : public HoldCall {
@@ -78,8 +98,10 @@ private:
 
 class FenceCall final : public HoldCall {
 public:
-    explicit FenceCall(std::shared_ptr<Hold> hold) : HoldCall{std::move(hold)} {
-        if (hold_->lease->config->kind.counted()) {
+    explicit FenceCall(std::shared_ptr<Hold> hold) noexcept : HoldCall{std::move(hold)} {}
+
+    static void check_kind(const Hold& hold) {
+        if (hold.lease->config->kind.counted()) {
             throw std::logic_error{"redlock: a Semaphore's permit has no fence"};
         }
     }
@@ -109,7 +131,7 @@ private:
         }
         const Step step = machine_->resume(now);
         if (machine_->state() == FenceMachine::State::taken) {
-            lease.note_taken();
+            lease.lose(Lease::Loss::taken);
         }
         return step;
     }
@@ -118,20 +140,23 @@ private:
 };
 
 /// Ends a hold. Only the first one for a hold asks the server; the others repeat its answer.
-class ReleaseCall final : public Operation {
+class ReleaseCall final : public HoldCall {
 public:
     explicit ReleaseCall(std::shared_ptr<Hold> hold, Time deadline = never) noexcept
-        : hold_{std::move(hold)}, was_until_{hold_->give_up()},
+        : HoldCall{std::move(hold)}, was_until_{hold_->give_up()},
           deadline_{std::min(deadline, hold_->lease->config->io_deadline(Clock::now()))} {}
 
+    ~ReleaseCall() override { ReleaseCall::unregister(); }
+
     void unregister() noexcept override {
-        if (was_until_) {
+        if (was_until_ && !answer_) {
             const bool released = state_ == State::released || state_ == State::handed_over;
             answer_ = hold_->lease->validity.lost() ? Release::lost
                       : released                    ? Release::released
                                                     : Release::unknown;
-            hold_->set_answer(answer_);
+            hold_->set_answer(*answer_);
         }
+        HoldCall::unregister();
     }
 
     Release finish() noexcept {
@@ -140,18 +165,20 @@ public:
         }
         HoldEvents& events = *hold_->events;
         events.announce_loss();
-        if (state_ == State::failed) {
+        if (state_ == State::failed && machine_) {
             events.emit(Event::Kind::error, machine_->fault().code(), machine_->fault().text);
         } else if (answer_ == Release::released) {
             events.emit(Event::Kind::released);
         } else if (answer_ == Release::unknown) {
             events.emit(Event::Kind::error, Errc::unreachable,
-                        state_ == State::unconfirmed
-                            ? "the key is gone, but no reply shows that this release removed it"
-                            : "out of memory");
+                        state_ == State::unconfirmed ? unconfirmed_release_text
+                        : state_ == State::failed
+                            ? "the server has just left another release unanswered, so this one is "
+                              "sent in the background"
+                            : "the release was cut short by a shutdown or a lack of memory");
         }
         events.close(deadline_);
-        return answer_;
+        return *answer_;
     }
 
 private:
@@ -162,21 +189,38 @@ private:
         if (!was_until_) {
             return Step::finish();
         }
+        const auto& siblings = hold_->siblings_silent_until;
+        if (!machine_ && siblings && now < siblings->load()) {
+            state_ = State::failed;
+            return leave_to_background(true, now);
+        }
         if (!machine_) {
-            machine_.emplace(*lease.config, lease.token, *was_until_, deadline_);
+            machine_.emplace(*lease.config, hold_->release_request(), *was_until_, deadline_);
         }
         const Step step = machine_->resume(now);
         state_ = machine_->state();
+        if (state_ == State::failed && machine_->fault().transient()) {
+            return leave_to_background(client_ != nullptr, now);
+        }
         if (state_ == State::handed_over) {
             hold_->lock->handed_over.store(now, std::memory_order_relaxed);
         } else if (state_ == State::taken) {
-            lease.taken = true;
-            lease.validity.lose_in_hindsight();
-        } else if (state_ == State::failed && machine_->fault().transient()) {
-            hold_->lock->backend->clean_up(lease.config,
-                                           release_request(*lease.config, lease.token));
+            lease.lose_in_hindsight();
+        }
+        if (step.finished() && client_ != nullptr) {
+            client_->counters.losses += state_ == State::taken ? 1 : 0;
+            client_->lines.note_release(*lease.config);
         }
         return step;
+    }
+
+    Step leave_to_background(bool tell_siblings, Time now) {
+        if (tell_siblings && hold_->siblings_silent_until) {
+            hold_->siblings_silent_until->store(now + Millis{100});
+        }
+        hold_->lock->backend->release_in_background(hold_->lease->config, hold_->release_request(),
+                                                    nullptr, {});
+        return Step::finish();
     }
 
     /// A release is safe to repeat, so it starts again.
@@ -187,12 +231,11 @@ private:
         return resume(now);
     }
 
-    const std::shared_ptr<Hold> hold_;
     std::optional<Time> was_until_; ///< Set if this is the hold's first release.
     Time deadline_;
     std::optional<ReleaseMachine> machine_;
     State state_ = State::releasing;
-    Release answer_ = Release::unknown;
+    std::optional<Release> answer_;
 };
 
 } // namespace redlock::detail

@@ -40,9 +40,7 @@ public:
     void announce_loss() noexcept {
         if (lease_->validity.lost()) {
             loss_.request_stop();
-            emit(Event::Kind::lost, Errc::lost,
-                 lease_->taken ? "the key no longer holds this token"
-                               : "the ttl ran out before it was renewed");
+            emit(Event::Kind::lost, Errc::lost, lease_->cause_of_loss());
         }
     }
 
@@ -51,17 +49,18 @@ public:
             return;
         }
         std::unique_lock lock{mutex_};
-        if (closed_ || (kind == Event::Kind::lost && std::exchange(loss_sent_, true))) {
+        const State state = state_;
+        if (state == State::unannounced || state == State::closed ||
+            (kind == Event::Kind::lost && std::exchange(loss_sent_, true))) {
             return;
         }
-        Caller self{std::this_thread::get_id(), callers_};
+        Frame self{std::this_thread::get_id(), callers_};
         callers_ = &self;
         lock.unlock();
-        observer_->emit(
-            {.kind = kind, .held = to_millis(Clock::now() - lease_->began), .error = error},
-            lease_->config->key, cause);
+        observer_->emit(lease_->event(kind, error), lease_->config->key, cause,
+                        state == State::open);
         lock.lock();
-        Caller** link = &callers_;
+        Frame** link = &callers_;
         while (*link != &self) {
             link = &(*link)->next;
         }
@@ -69,36 +68,55 @@ public:
         changed_.notify_all();
     }
 
+    /// The user is about to hear of the grant, so the hold's other events are no longer dropped.
+    void open() noexcept {
+        const std::lock_guard lock{mutex_};
+        state_ = state_ == State::unannounced ? State::open : state_;
+    }
+
     /// No event starts after this. One under way on another thread gets until `deadline` to finish.
-    void close(Time deadline) noexcept {
+    void close(Time deadline) noexcept { silence(State::closed, deadline); }
+
+    /// The same for the lock's own observer alone.
+    void orphan(Time deadline) noexcept { silence(State::orphaned, deadline); }
+
+    /// Waits for another thread's `close`, except inside a callback, which would wait for itself.
+    void await_close(Time deadline) noexcept {
+        if (std::unique_lock lock{mutex_}; observer_ && !in_callback(true)) {
+            while ((state_ != State::closed || callers_ != nullptr) &&
+                   wait_once(changed_, lock, deadline)) {
+            }
+            state_ = State::closed;
+        }
+    }
+
+private:
+    enum class State {
+        unannounced, ///< The user has not heard of the grant, and may never.
+        open,
+        orphaned, ///< The guard has gone during a release, which only the Client still hears of.
+        closed
+    };
+
+    /// A thread that is inside `on_event` for this hold. They form a list across their stacks.
+    struct Frame {
+        std::thread::id thread;
+        Frame* next;
+    };
+
+    void silence(State next, Time deadline) noexcept {
         if (observer_) {
             std::unique_lock lock{mutex_};
-            closed_ = true;
+            state_ = std::max(state_, next);
             changed_.notify_all();
             while (in_callback(false) && wait_once(changed_, lock, deadline)) {
             }
         }
     }
 
-    /// Waits for another thread's `close`, except inside a callback, which would wait for itself.
-    void await_close(Time deadline) noexcept {
-        if (std::unique_lock lock{mutex_}; observer_ && !in_callback(true)) {
-            while ((!closed_ || callers_ != nullptr) && wait_once(changed_, lock, deadline)) {
-            }
-            closed_ = true;
-        }
-    }
-
-private:
-    /// A thread that is inside `on_event` for this hold. They form a list across their stacks.
-    struct Caller {
-        std::thread::id thread;
-        Caller* next;
-    };
-
     /// Whether the calling thread, or else any other thread, is inside `on_event`.
     [[nodiscard]] bool in_callback(bool this_thread) const noexcept {
-        const Caller* caller = callers_;
+        const Frame* caller = callers_;
         while (caller != nullptr && (caller->thread == std::this_thread::get_id()) != this_thread) {
             caller = caller->next;
         }
@@ -110,9 +128,9 @@ private:
     std::stop_source loss_;
     std::mutex mutex_;
     std::condition_variable changed_;
-    Caller* callers_ = nullptr;
+    Frame* callers_ = nullptr;
     bool loss_sent_ = false;
-    bool closed_ = false;
+    State state_ = State::unannounced;
 };
 
 inline void Lease::call_back() noexcept {

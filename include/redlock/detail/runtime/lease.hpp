@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/renew.hpp>
+#include <redlock/detail/runtime/client_state.hpp>
 #include <redlock/detail/runtime/timetable.hpp>
 
 #include <atomic>
@@ -21,10 +22,30 @@ public:
         : config{std::move(settings)}, token{std::move(its_token)}, began{sent},
           validity{valid_until(sent, config->ttl)} {}
 
-    /// The server says that the hold is not ours.
-    void note_taken() noexcept {
-        taken = validity.valid() || taken;
+    enum class Loss { expired, taken, shut_down };
+
+    /// Ends it as a loss, unless it has ended.
+    void lose(Loss cause) noexcept {
+        loss_ = validity.valid() ? cause : loss_.load();
         validity.lose();
+    }
+
+    /// A release has found that the hold was gone before it was given up.
+    void lose_in_hindsight() noexcept {
+        loss_ = Loss::taken;
+        validity.lose_in_hindsight();
+    }
+
+    [[nodiscard]] const char* cause_of_loss() const noexcept {
+        return loss_ == Loss::expired ? "the ttl ran out before it was renewed"
+               : loss_ == Loss::taken ? "the key no longer holds this token"
+                                      : shut_down_text;
+    }
+
+    /// An event of this hold, but for its key and its message.
+    [[nodiscard]] Event event(Event::Kind kind, std::error_code error) const noexcept {
+        const Span age = Clock::now() - began;
+        return {.kind = kind, .held = to_millis(age), .error = error, .hold_time = age};
     }
 
     /// Takes in what a renewal has found, if it has found anything yet.
@@ -32,7 +53,7 @@ public:
         if (renewal.state() == RenewMachine::State::renewed) {
             validity.prolong(renewal.valid_until());
         } else if (renewal.state() == RenewMachine::State::taken) {
-            note_taken();
+            lose(Loss::taken);
         }
     }
 
@@ -43,13 +64,15 @@ public:
     const std::string token;
     const Time began;
     Validity validity;
-    std::atomic<bool> taken{false};   ///< It was lost to a deletion or a rival, and not to time.
     bool observed = false;            ///< Somebody listens for its events.
     std::weak_ptr<HoldEvents> events; ///< Only callback threads lock this.
 
     // These two belong to the renewer, under its mutex.
     std::optional<Timetable::iterator> entry;
     Time renew_at = never;
+
+private:
+    std::atomic<Loss> loss_{Loss::expired};
 };
 
 } // namespace redlock::detail

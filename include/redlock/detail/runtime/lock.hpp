@@ -13,36 +13,49 @@
 
 namespace redlock::detail {
 
-/// The user's callback for a lock's events. It has no reference to the Client, so a callback thread
-/// that is using it never becomes the Client's last owner.
+/// The user's callbacks for a lock's events: its own and its Client's. It has no reference to the
+/// Client, so a callback thread that is using it never becomes the Client's last owner.
 class Observer {
 public:
-    explicit Observer(std::function<void(const Event&)> on_event) noexcept
-        : on_event_{std::move(on_event)} {}
+    using Callback = std::function<void(const Event&)>;
+
+    Observer(Callback own, std::shared_ptr<const Callback> clients) noexcept
+        : own_{std::move(own)}, clients_{std::move(clients)} {}
 
     /// `cause` becomes the event's message.
-    void emit(Event event, const std::string& key, std::string_view cause) const noexcept {
-        try {
-            event.key = key;
-            event.message = cause;
-            on_event_(event);
-        } catch (...) {
-            // An observer's failure must not decide the fate of a lock.
+    void emit(Event event, const std::string& key, std::string_view cause,
+              bool to_own = true) const noexcept {
+        for (const Callback* const callback : {to_own ? &own_ : nullptr, clients_.get()}) {
+            try {
+                if (callback != nullptr && *callback) {
+                    event.key = key;
+                    event.message = cause;
+                    (*callback)(event);
+                }
+            } catch (...) {
+                // An observer's failure must not decide the fate of a lock.
+            }
         }
     }
 
 private:
-    std::function<void(const Event&)> on_event_;
+    Callback own_;
+    std::shared_ptr<const Callback> clients_;
 };
 
 /// One kind of lock on one key of one backend. The public lock object and its holds share it.
 struct Lock {
     Lock(std::shared_ptr<Backend> servers, std::string key, Kind kind, Options options)
-        : backend{std::move(servers)}, config{std::make_shared<const LockConfig>(
-                                           std::move(key), std::move(kind), options,
-                                           backend->topology())},
-          observer{options.on_event ? std::make_shared<const Observer>(std::move(options.on_event))
-                                    : nullptr} {}
+        : backend{std::move(servers)} {
+        options.waiting =
+            options.waiting == Waiting::automatic ? backend->waiting : options.waiting;
+        config = std::make_shared<const LockConfig>(std::move(key), std::move(kind), options,
+                                                    backend->topology);
+        if (options.on_event || backend->on_event) {
+            observer =
+                std::make_shared<const Observer>(std::move(options.on_event), backend->on_event);
+        }
+    }
 
     [[nodiscard]] Error error(Errc code, const std::string& cause) const {
         return {code, "redlock: " + in_quotes(config->key) + ": " + cause};
@@ -56,8 +69,8 @@ struct Lock {
     }
 
     const std::shared_ptr<Backend> backend;
-    const std::shared_ptr<const LockConfig> config;
-    const std::shared_ptr<const Observer> observer; ///< Null if nobody listens.
+    std::shared_ptr<const LockConfig> config;
+    std::shared_ptr<const Observer> observer; ///< Null if nobody listens.
     /// When a release of this lock last reserved the key for a waiter.
     std::atomic<Time> handed_over{Time{}};
 };

@@ -8,6 +8,22 @@
 
 namespace redlock::detail {
 
+/// Gets the result of one request on the calling thread, riding out transient faults.
+inline Result send_blocking(const Lock& lock, Request request) {
+    struct Call final : Operation {
+        explicit Call(RequestMachine&& request) noexcept : machine{std::move(request)} {}
+        Step resume(Time now) override { return machine.resume(now); }
+        using Operation::rethrow_if_failed;
+        RequestMachine machine;
+    } call{{*lock.config, std::move(request), lock.config->io_deadline(Clock::now())}};
+    if (shutdown_token(lock.backend->client_state()).stop_requested()) {
+        throw lock.error(Errc::cancelled, lock.local_cause(shut_down_text));
+    }
+    run_blocking(call, *lock.backend);
+    call.rethrow_if_failed();
+    return std::move(call.machine.result());
+}
+
 Server::Server(redisContext* context) : backend{std::make_shared<ContextBackend>(context)} {}
 
 BasicLock::BasicLock(Server server, std::string key, Kind kind, Options options) {
@@ -23,7 +39,7 @@ BasicLock::~BasicLock() = default;
 Guard BasicLock::acquire(Side side, RetryBudget budget, std::stop_token stop,
                          const std::string_view* adopted) const {
     Signal signal;
-    AcquireCall call{of(side), budget, std::move(stop), signal, {.adopted = adopted}};
+    AcquireCall call{{signal, std::move(stop)}, of(side), budget, {.adopted = adopted}};
     budget.begin(Clock::now());
     run_blocking(call, *main_->backend, signal);
     return call.finish();
@@ -87,7 +103,7 @@ const std::string& BasicLock::key() const noexcept { return main_->config->key; 
 
 std::optional<Holder> BasicLock::holder() const {
     const LockConfig& config = *main_->config;
-    const Result result = send_blocking(*main_->backend, config, inspect_request(config));
+    const Result result = send_blocking(*main_, inspect_request(config));
     if (result.fault) {
         throw main_->error(result.fault);
     }
@@ -96,7 +112,7 @@ std::optional<Holder> BasicLock::holder() const {
 
 bool BasicLock::force_unlock() const {
     const LockConfig& config = *main_->config;
-    const Result result = send_blocking(*main_->backend, config, force_release_request(config));
+    const Result result = send_blocking(*main_, force_release_request(config));
     if (result.fault) {
         throw main_->error(result.fault.code(),
                            result.fault.text +

@@ -2,6 +2,7 @@
 
 #include <redlock/detail/os/thread.hpp>
 #include <redlock/detail/route/router.hpp>
+#include <redlock/detail/runtime/callback_runner.hpp>
 #include <redlock/detail/runtime/operation.hpp>
 #include <redlock/detail/runtime/timetable.hpp>
 
@@ -9,8 +10,10 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace redlock::detail {
 
@@ -18,44 +21,83 @@ namespace redlock::detail {
 /// pipelined on shared connections. That thread never runs the user's code, and never waits for a
 /// name or for one server.
 class LoopDriver {
+    struct InFlight;
+
 public:
     /// An operation's place on the loop.
-    class Task : public Job, public Operation {
+    class Task : public Job, public Waker {
+    public:
+        /// Whether `call_back` is to run at the end. A task that owns any of the user's objects
+        /// needs that, so that it is destroyed on a callback thread.
+        enum class Ending { quiet, calls_back };
+
+        explicit Task(LoopDriver& driver, Ending ending = Ending::quiet) noexcept
+            : driver_{driver}, ending_{ending} {}
+
+        void wake() noexcept final { driver_.wake(*this); }
+
     private:
         friend class LoopDriver;
 
+        enum class State {
+            outside,  ///< It has not been spawned, or it has finished.
+            waiting,  ///< For its time, for a wake-up or for replies.
+            stepping, ///< Its operation is running, on the I/O thread or a callback thread.
+            woken,    ///< The same, and a wake-up has come meanwhile.
+        };
+
+        virtual Operation& operation() noexcept = 0;
+
+        LoopDriver& driver_;
         Timetable::iterator entry_;
+        std::vector<InFlight*> in_flight_; ///< Null for each that has been answered.
         std::size_t unanswered_ = 0;
+        std::unique_ptr<Step> next_step_; ///< A step that was taken on a callback thread.
+        AbandonTimer abandon_;
+        State state_ = State::outside;
+        Ending ending_;
     };
 
     /// `each_turn` does the thread's other work, and returns when it is next needed.
-    LoopDriver(Router& router, std::function<Time(EventLoop&, Time)> each_turn) noexcept
-        : router_{router}, each_turn_{std::move(each_turn)} {}
+    LoopDriver(Router& router, CallbackRunner& callbacks, ConnectionObserver& observer,
+               std::function<Time(EventLoop&, Time)> each_turn) noexcept
+        : router_{router}, callbacks_{callbacks}, observer_{observer}, each_turn_{
+                                                                           std::move(each_turn)} {}
 
-    /// Starts the thread, or throws.
+    /// Starts the thread, unless it runs or has been stopped; or throws.
     void start() {
         const std::lock_guard lock{mutex_};
-        if (!thread_.joinable()) {
-            interrupt_ = std::make_unique<PollEvent>();
+        if (!interrupt_ && !stopping_) {
+            auto interrupt = std::make_unique<PollEvent>();
             thread_ = start_thread([this] { run(); });
+            interrupt_ = std::move(interrupt);
         }
     }
 
-    /// Ends the thread, and drops the tasks that have not finished.
-    void stop() noexcept {
-        stopping_ = true;
-        notify();
-        if (thread_.joinable()) {
-            thread_.join();
-        }
-    }
-
-    /// Tasks take their first steps in order of `when`.
-    void spawn(std::shared_ptr<Task> task, Time when) {
-        Task& added = *task;
+    /// Ends the thread. Tasks that have not finished fail with `reason`.
+    void stop(std::exception_ptr reason) noexcept {
         std::unique_lock lock{mutex_};
-        added.entry_ = tasks_.emplace(when, std::move(task));
+        if (!stopping_) {
+            reason_ = std::move(reason);
+            stopping_ = true;
+        }
+        std::thread thread = std::move(thread_);
         interrupt(lock);
+        if (thread.joinable()) {
+            thread.join();
+        }
+    }
+
+    /// Tasks take their first steps in order of `when`. False if the thread is not running.
+    bool spawn(const std::shared_ptr<Task>& task, Time when) {
+        std::unique_lock lock{mutex_};
+        if (!interrupt_ || stopping_) {
+            return false;
+        }
+        task->entry_ = tasks_.emplace(when, task);
+        task->state_ = Task::State::waiting;
+        interrupt(lock);
+        return true;
     }
 
     /// Makes the thread call `each_turn` again before it sleeps.
@@ -65,13 +107,19 @@ public:
         interrupt(lock);
     }
 
+    /// Whether routine requests get a connection of their own. Set it before the thread starts.
+    bool routine_connection = true;
+
 private:
+    using State = Task::State;
+
     /// A request on its way. It has a copy of the request, because a quorum's slow servers still
     /// need that after the task has had its result and moved on.
-    struct InFlight {
-        InFlight(LoopDriver& its_driver, Task& its_task, Exchange& its_exchange)
-            : driver{its_driver}, task{its_task}, exchange{&its_exchange},
-              request{its_exchange.request} {
+    struct InFlight : std::enable_shared_from_this<InFlight> {
+        InFlight(Task& its_task, Exchange& its_exchange)
+            : task{its_task}, exchange{&its_exchange}, request{its_exchange.request},
+              index{task.in_flight_.size()} {
+            task.in_flight_.push_back(this);
             ++task.unanswered_;
         }
         InFlight(const InFlight&) = delete;
@@ -82,27 +130,53 @@ private:
 
         void answer(Result&& result) noexcept {
             if (exchange != nullptr) {
+                result.path = Path::shared;
                 std::exchange(exchange, nullptr)->result = std::move(result);
-                driver.count_answer(task);
+                task.in_flight_[index] = nullptr;
+                if (--task.unanswered_ == 0) {
+                    task.wake();
+                }
             }
         }
 
-        LoopDriver& driver;
         Task& task;
-        Exchange* exchange;
-        const Request request;
+        Exchange* exchange; ///< Null once the task has had an answer.
+        Request request;
+        std::size_t index;
+    };
+
+    /// Takes one step of a task on a callback thread, where it may ask the user's retry policy.
+    struct PolicyStep final : Job {
+        explicit PolicyStep(std::shared_ptr<Task> its_task) noexcept : task{std::move(its_task)} {}
+
+        void call_back() noexcept override {
+            *task->next_step_ = task->operation().advance(Clock::now());
+            task->driver_.take_back(*task);
+        }
+
+        std::shared_ptr<Task> task;
     };
 
     void run() noexcept {
-        EventLoop loop{Pipeline::Users::many};
-        while (!stopping_) {
-            try {
-                turn(loop);
-            } catch (...) {
-                // A pipeline may have been left half way through a reply, so all start afresh.
-                loop.close_all(out_of_memory());
-                std::this_thread::sleep_for(Millis{1});
+        {
+            EventLoop loop{Pipeline::Users::many, observer_};
+            // The last turn writes the clean-ups that callers have only just left behind.
+            for (bool last = false; !last;) {
+                try {
+                    last = stopping_;
+                    turn(loop);
+                } catch (...) {
+                    // A pipeline may have been left half way through a reply, so all start afresh.
+                    loop.close_all(out_of_memory());
+                    std::this_thread::sleep_for(Millis{1});
+                }
             }
+        }
+        std::unique_lock lock{mutex_};
+        stopped_ = true;
+        while (first_due(tasks_) < away) {
+            fail(static_cast<Task&>(*tasks_.begin()->second), lock);
+            lock.lock();
         }
     }
 
@@ -111,8 +185,9 @@ private:
         }
         Time until = each_turn_(loop, Clock::now());
         std::unique_lock lock{mutex_};
-        until = std::exchange(notified_, false) ? Time{} : std::min(until, first_due(tasks_));
-        asleep_ = true;
+        until = std::exchange(notified_, false) || stopping_ ? Time{}
+                                                             : std::min(until, first_due(tasks_));
+        asleep_ = until != Time{};
         lock.unlock();
         loop.wait(until, interrupt_.get());
         lock.lock();
@@ -129,41 +204,127 @@ private:
             return false;
         }
         Task& task = static_cast<Task&>(*tasks_.begin()->second);
+        // A wake-up that came during a step on a callback thread still counts after it.
+        task.state_ = task.next_step_ ? State::woken : State::stepping;
         lock.unlock();
-        const Step step = task.advance(now);
-        lock.lock();
-        if (step.finished()) {
-            const Timetable::node_type finished = tasks_.extract(task.entry_);
-            lock.unlock();
-            return true;
-        }
-        reschedule(tasks_, task.entry_, step.until);
-        lock.unlock();
-        if (step.kind == Step::Kind::send) {
-            send(loop, task, step.exchanges);
+        const Step step = task.unanswered_ > 0 ? await_replies(loop, task, now)
+                          : task.next_step_    ? *std::exchange(task.next_step_, nullptr)
+                                               : task.operation().advance(now);
+        if (step.kind == Step::Kind::ask_policy) {
+            ask_policy(task);
+        } else if (step.finished()) {
+            lock.lock();
+            finish(task, lock);
+        } else {
+            const Time until =
+                step.kind == Step::Kind::send ? send(loop, task, step.exchanges, now) : step.until;
+            lock.lock();
+            const bool woken = std::exchange(task.state_, State::waiting) == State::woken;
+            reschedule(tasks_, task.entry_, woken ? Time{} : std::min(until, some_day));
         }
         return true;
     }
 
-    void send(EventLoop& loop, Task& task, std::span<Exchange> exchanges) noexcept {
-        task.unanswered_ = 1; // So that the task is not resumed before all have been sent.
+    /// Returns when to look at the task again, if its replies have not come by then.
+    Time send(EventLoop& loop, Task& task, std::span<Exchange> exchanges, Time now) noexcept {
+        task.in_flight_.clear();
         for (Exchange& exchange : exchanges) {
             try {
-                const auto sent = std::make_shared<InFlight>(*this, task, exchange);
+                const auto sent = std::make_shared<InFlight>(task, exchange);
+                sent->request.path = routine_connection ? sent->request.path : Path::shared;
                 router_.send(loop, sent->request, exchange.deadline,
-                             [sent](Result&& result) { sent->answer(std::move(result)); });
+                             [this, &loop, sent](Result&& result) {
+                                 if (sent->exchange == nullptr && result.yes) {
+                                     undo(loop, *sent); // The first undo may have overtaken it.
+                                 }
+                                 sent->answer(std::move(result));
+                             });
             } catch (...) {
                 exchange.result = {.fault = out_of_memory(), .unsure = true};
                 loop.close_all(out_of_memory());
             }
         }
-        count_answer(task);
+        task.abandon_ = {};
+        return task.unanswered_ == 0 ? now : task.abandon_.due(task.operation(), now);
     }
 
-    void count_answer(Task& task) noexcept {
-        if (--task.unanswered_ == 0) {
-            const std::lock_guard lock{mutex_};
+    /// The task has been woken while it waits for replies, perhaps by a stop request.
+    Step await_replies(EventLoop& loop, Task& task, Time now) noexcept {
+        const Time due = task.abandon_.due(task.operation(), now);
+        for (std::size_t index = 0; due <= now && index < task.in_flight_.size(); ++index) {
+            if (InFlight* const sent = task.in_flight_[index]) {
+                const std::shared_ptr<InFlight> kept = sent->shared_from_this();
+                kept->answer({.fault = abandonment(),
+                              .unsure = true,
+                              .undone = undo(loop, *kept),
+                              .abandoned = true});
+            }
+        }
+        return Step::wait(due);
+    }
+
+    /// Sends the request's undo, if it has one, behind it on the same connections.
+    bool undo(EventLoop& loop, InFlight& sent) noexcept try {
+        for (Request& undo : sent.request.undo) {
+            undo.path = sent.request.path;
+            undo.replicas = sent.request.replicas;
+            router_.send(loop, undo, Clock::now() + Millis{60'000},
+                         [kept = sent.shared_from_this()](Result&&) {});
+        }
+        return !sent.request.undo.empty();
+    } catch (...) {
+        return true; // Some of it may have left.
+    }
+
+    void ask_policy(Task& task) noexcept {
+        std::unique_lock lock{mutex_};
+        try {
+            task.next_step_ = std::make_unique<Step>(Step{Step::Kind::ask_policy});
+            auto job =
+                std::make_shared<PolicyStep>(std::static_pointer_cast<Task>(task.entry_->second));
+            reschedule(tasks_, task.entry_, away);
+            callbacks_.post_result(std::move(job));
+        } catch (const std::bad_alloc&) {
+            // The operation may not be resumed on this thread, so it ends here.
+            task.operation().fail(std::current_exception());
+            finish(task, lock);
+        }
+    }
+
+    void take_back(Task& task) noexcept {
+        std::unique_lock lock{mutex_};
+        if (stopped_) {
+            fail(task, lock);
+            return;
+        }
+        reschedule(tasks_, task.entry_, Time{});
+        interrupt(lock);
+    }
+
+    void fail(Task& task, std::unique_lock<std::mutex>& lock) noexcept {
+        task.operation().fail(reason_);
+        finish(task, lock);
+    }
+
+    /// Takes the task off the loop, and unlocks.
+    void finish(Task& task, std::unique_lock<std::mutex>& lock) noexcept {
+        task.state_ = State::outside;
+        Timetable::node_type node = tasks_.extract(task.entry_);
+        lock.unlock();
+        task.operation().unregister();
+        if (task.ending_ == Task::Ending::calls_back) {
+            callbacks_.post_result(std::move(node));
+        }
+    }
+
+    /// Tasks that are woken go ahead of those whose time has come, in the order of their waking.
+    void wake(Task& task) noexcept {
+        std::unique_lock lock{mutex_};
+        if (task.state_ == State::stepping) {
+            task.state_ = State::woken;
+        } else if (task.state_ == State::waiting && task.entry_->first != Time{}) {
             reschedule(tasks_, task.entry_, Time{});
+            interrupt(lock);
         }
     }
 
@@ -176,16 +337,33 @@ private:
         }
     }
 
+    /// The times of a task that is on a callback thread, and of one that waits without a limit.
+    static constexpr Time away = never;
+    static constexpr Time some_day = never - Span{1};
+
     Router& router_;
+    CallbackRunner& callbacks_;
+    ConnectionObserver& observer_;
     const std::function<Time(EventLoop&, Time)> each_turn_;
-    std::unique_ptr<PollEvent> interrupt_;
-    std::thread thread_;
     std::atomic<bool> stopping_{false};
 
     std::mutex mutex_;
+    std::unique_ptr<PollEvent> interrupt_; ///< Set once the thread has started.
+    std::thread thread_;
     Timetable tasks_; ///< Every task, by when it is to be resumed.
+    std::exception_ptr reason_;
     bool asleep_ = false;
     bool notified_ = false;
+    bool stopped_ = false;
+};
+
+/// A task that is its own operation, and has nothing to tell the user.
+class SimpleTask : public LoopDriver::Task, public Operation {
+public:
+    using Task::Task;
+
+private:
+    Operation& operation() noexcept final { return *this; }
 };
 
 } // namespace redlock::detail

@@ -16,14 +16,18 @@ namespace redlock::detail {
 /// has run out. It waits for no reply, so a hung server delays only its own locks.
 class Renewer {
 public:
-    Renewer(LoopDriver& driver, CallbackRunner& callbacks) noexcept
-        : driver_{driver}, callbacks_{callbacks} {}
+    Renewer(LoopDriver& driver, CallbackRunner& callbacks, Counters& counters) noexcept
+        : driver_{driver}, callbacks_{callbacks}, counters_{counters} {}
 
     void keep(const std::shared_ptr<Lease>& lease) {
         const LockConfig& config = *lease->config;
         std::unique_lock lock{mutex_};
+        if (closed_) {
+            throw Error{Errc::cancelled, std::string{"redlock: "} + shut_down_text};
+        }
         lease->renew_at = config.renew ? renewal_due(lease->began, config.ttl) : never;
         lease->entry = leases_.emplace(next_look(*lease), lease);
+        ++counters_.held;
         if (first_due(leases_) < planned_) {
             planned_ = first_due(leases_);
             lock.unlock();
@@ -34,7 +38,17 @@ public:
     void drop(Lease& lease) noexcept {
         const std::lock_guard lock{mutex_};
         if (lease.entry) {
-            leases_.erase(*std::exchange(lease.entry, std::nullopt));
+            (void)take_out(lease);
+        }
+    }
+
+    /// Ends every lease as a loss, and refuses new ones.
+    void lose_all() noexcept {
+        const std::lock_guard lock{mutex_};
+        for (closed_ = true; !leases_.empty();) {
+            Lease& lease = static_cast<Lease&>(*leases_.begin()->second);
+            lease.lose(Lease::Loss::shut_down);
+            callbacks_.post_loss(take_out(lease));
         }
     }
 
@@ -53,12 +67,12 @@ public:
 
 private:
     /// One try at renewing one lease.
-    class Renewal final : public LoopDriver::Task {
+    class Renewal final : public SimpleTask {
     public:
         Renewal(Renewer& renewer, std::shared_ptr<Lease> lease, Time deadline)
-            : renewer_{renewer}, lease_{std::move(lease)}, machine_{*lease_->config, lease_->token,
-                                                                    lease_->config->ttl, deadline,
-                                                                    Retries::none} {}
+            : SimpleTask{renewer.driver_}, renewer_{renewer}, lease_{std::move(lease)},
+              machine_{*lease_->config, lease_->token, lease_->config->ttl, deadline,
+                       Retries::none} {}
 
     private:
         Step resume(Time now) override {
@@ -104,11 +118,18 @@ private:
         return std::min(lease.renew_at, lease.validity.until());
     }
 
+    Timetable::node_type take_out(Lease& lease) noexcept {
+        counters_.hold_time += (Clock::now() - lease.began).count();
+        counters_.losses += lease.validity.lost() ? 1 : 0;
+        --counters_.held;
+        return leases_.extract(*std::exchange(lease.entry, std::nullopt));
+    }
+
     void look_at(const std::shared_ptr<Lease>& lease, Time now) noexcept {
         const LockConfig& config = *lease->config;
         const Time until = lease->validity.until();
         if (until == Time{}) {
-            callbacks_.post_loss(leases_.extract(*std::exchange(lease->entry, std::nullopt)));
+            callbacks_.post_loss(take_out(*lease));
             return;
         }
         if (lease->renew_at <= now) {
@@ -137,9 +158,11 @@ private:
 
     LoopDriver& driver_;
     CallbackRunner& callbacks_;
+    Counters& counters_;
     std::mutex mutex_;
     Timetable leases_;
     Time planned_ = never; ///< The I/O thread will call `poll` by then.
+    bool closed_ = false;
 };
 
 } // namespace redlock::detail

@@ -111,7 +111,7 @@ private:
     bool enter(const std::shared_ptr<Lock>& lock, RetryBudget& budget, Signal& signal,
                std::optional<AcquireCall>& call) {
         const auto acquire_once = [&](const FifoSemaphore::Permit& permit) {
-            call.emplace(lock, budget, std::stop_token{}, signal, AcquireCall::Extras{&permit});
+            call.emplace(Caller{signal}, lock, budget, AcquireCall::Extras{&permit});
             run_blocking(*call, *lock->backend, signal);
             return GuardAccess::make(call->hold());
         };
@@ -126,7 +126,6 @@ private:
         if (!inside.granted()) {
             // A reader of this object has lost its hold and is still inside. We wait for it without
             // the key, and the user never hears of this first grant.
-            call->hold()->events->close(Time{});
             guard.release();
             if (guard = acquire_once(inside); !guard) {
                 return false;

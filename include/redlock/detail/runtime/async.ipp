@@ -1,0 +1,64 @@
+#pragma once
+
+#include <redlock/async.hpp>
+#include <redlock/detail/runtime/acquire_all_call.hpp>
+#include <redlock/detail/runtime/async_task.hpp>
+#include <redlock/detail/runtime/hold_calls.hpp>
+
+namespace redlock {
+
+Async<Guard> detail::async_acquire_lock(const std::shared_ptr<Lock>& lock, RetryBudget budget,
+                                        std::stop_token stop) {
+    return make_async<Guard, AcquireCall>(
+        lock->backend, [lock, budget = std::move(budget), stop = std::move(stop)](
+                           std::optional<AcquireCall>& call, Caller caller) mutable {
+            caller.stop = std::move(stop);
+            budget.begin(Clock::now());
+            call.emplace(caller, std::move(lock), budget, AcquireCall::Extras{});
+        });
+}
+
+Async<std::vector<Guard>> detail::async_acquire_keys(const Server& server,
+                                                     std::vector<std::string> keys,
+                                                     const Options& options, RetryBudget budget,
+                                                     std::stop_token stop) {
+    return make_async<std::vector<Guard>, AcquireAllCall>(
+        server.backend,
+        [locks = locks_for(server.backend, std::move(keys), options), budget = std::move(budget),
+         stop = std::move(stop)](std::optional<AcquireAllCall>& call, Caller caller) mutable {
+            caller.stop = std::move(stop);
+            budget.begin(Clock::now());
+            call.emplace(std::move(caller), std::move(locks), budget);
+        });
+}
+
+Async<std::uint64_t> detail::async_fence(const std::shared_ptr<Hold>& hold) {
+    if (!hold) {
+        return make_trivial_async(+[] { return Guard{}.fence(); });
+    }
+    FenceCall::check_kind(*hold);
+    return make_async<std::uint64_t, FenceCall>(
+        hold->lock->backend,
+        [hold](std::optional<FenceCall>& call, const Caller&) { call.emplace(hold); });
+}
+
+Async<bool> detail::async_extend(const std::shared_ptr<Hold>& hold, Span span) {
+    const Millis ttl = checked_ttl(span);
+    if (!hold) {
+        return make_trivial_async(+[] { return false; });
+    }
+    return make_async<bool, ExtendCall>(
+        hold->lock->backend,
+        [hold, ttl](std::optional<ExtendCall>& call, const Caller&) { call.emplace(hold, ttl); });
+}
+
+Async<Release> detail::async_release(const std::shared_ptr<Hold>& hold) {
+    if (!hold) {
+        return make_trivial_async(+[] { return Release::lost; });
+    }
+    return make_async<Release, ReleaseCall>(
+        hold->lock->backend,
+        [hold](std::optional<ReleaseCall>& call, const Caller&) { call.emplace(hold); });
+}
+
+} // namespace redlock

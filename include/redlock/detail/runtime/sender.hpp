@@ -1,0 +1,146 @@
+#pragma once
+
+#include <redlock/detail/route/router.hpp>
+#include <redlock/detail/runtime/loop_driver.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <utility>
+
+namespace redlock::detail {
+
+/// Chooses the connections for a Client's requests. A blocking caller does its own I/O if the pool
+/// has a connection free. Otherwise it hands its request to the I/O thread, to be pipelined.
+class Sender {
+public:
+    /// The pool of one server, and how many requests of each sort may be in flight to it. Callers
+    /// wait for that room before their deadlines start, so a burst is slow and does not time out.
+    struct Capacity {
+        Capacity(int pool_size, ConnectionObserver& observer) noexcept
+            : pool{pool_size, observer} {}
+
+        Pool pool;
+        FifoSemaphore routine{256};
+        FifoSemaphore acquires{2'048};
+        FifoSemaphore releases{2'048};
+    };
+
+    Sender(Router& router, LoopDriver& driver, ConnectionObserver& observer, bool quorum) noexcept
+        : router_{router}, driver_{driver}, observer_{observer}, quorum_{quorum} {}
+
+    Capacity& capacity_for(std::string_view key) { return capacity(router_.pool_for(key)); }
+
+    /// Blocks until each exchange has its result. `start_driver` is called if that is needed.
+    template <class Start>
+    void send(std::span<Exchange> exchanges, const Operation* operation, Start start_driver) {
+        // A vote does not wait for slow servers, so on a quorum a release has to take the same
+        // connections as its acquire, or it could overtake that.
+        const Path path = exchanges.front().request.path;
+        const bool own =
+            exchanges.size() == 1 && !(quorum_ && path != Path::any && path != Path::own);
+        const Time wait_until = quorum_ && path == Path::own ? exchanges.front().deadline : Time{};
+        if ((own && send_on_own(exchanges.front(), operation, wait_until)) ||
+            (start_driver() && relay(exchanges, operation))) {
+            return;
+        }
+        for (Exchange& exchange : exchanges) {
+            if (!send_on_own(exchange, operation, exchange.deadline)) {
+                exchange.result = no_time_left();
+            }
+        }
+    }
+
+    void close_idle_connections() noexcept {
+        const std::lock_guard lock{mutex_};
+        for (auto& [number, server] : servers_) {
+            server.pool.close_idle();
+        }
+    }
+
+private:
+    /// Sends a blocking caller's exchanges from the I/O thread.
+    class Relay final : public SimpleTask {
+    public:
+        Relay(LoopDriver& driver, std::span<Exchange> exchanges, const Operation* caller) noexcept
+            : SimpleTask{driver}, exchanges_{exchanges}, caller_{caller} {}
+
+        [[nodiscard]] bool stopped() const noexcept override {
+            return caller_ != nullptr && caller_->stopped();
+        }
+
+        void unregister() noexcept override { done_.wake(); }
+
+        /// False if the driver was stopped before it sent anything.
+        bool wait() {
+            while (!done_.wait_until(Clock::now() + Stream::soon_at_most)) {
+                if (stopped()) {
+                    wake();
+                }
+            }
+            return sent_;
+        }
+
+    private:
+        Step resume(Time /*now*/) override {
+            return std::exchange(sent_, true) ? Step::finish() : Step::send(exchanges_);
+        }
+
+        std::span<Exchange> exchanges_;
+        const Operation* caller_;
+        Signal done_;
+        bool sent_ = false;
+    };
+
+    static Result no_time_left() {
+        return {{Cause::unready, "no time was left for a request", true}};
+    }
+
+    Capacity& capacity(const PoolChoice& choice) {
+        const std::lock_guard lock{mutex_};
+        return servers_.try_emplace(choice.number, choice.size, observer_).first->second;
+    }
+
+    /// False if no connection was free by `wait_until`.
+    bool send_on_own(Exchange& exchange, const Operation* operation, Time wait_until) {
+        if (Clock::now() >= exchange.deadline) {
+            exchange.result = no_time_left();
+            return true;
+        }
+        const PoolChoice choice = router_.pool_for(exchange.request.key());
+        AbandonTimer timer;
+        bool abandoned = false;
+        std::optional<Result> result = capacity(choice).pool.run(
+            choice.only, wait_until,
+            [&](EventLoop& loop, Done done) {
+                router_.send(loop, exchange.request, exchange.deadline, std::move(done));
+            },
+            [&] {
+                const Time now = Clock::now();
+                return abandoned = operation != nullptr && timer.due(*operation, now) <= now;
+            });
+        if (result) {
+            exchange.result = std::move(*result);
+            exchange.result.abandoned = abandoned;
+        }
+        return result.has_value();
+    }
+
+    bool relay(std::span<Exchange> exchanges, const Operation* operation) {
+        if (Clock::now() >= exchanges.front().deadline) {
+            return false;
+        }
+        const auto task = std::make_shared<Relay>(driver_, exchanges, operation);
+        return driver_.spawn(task, Time{}) && task->wait();
+    }
+
+    Router& router_;
+    LoopDriver& driver_;
+    ConnectionObserver& observer_;
+    bool quorum_;
+    std::mutex mutex_;
+    std::map<std::size_t, Capacity> servers_;
+};
+
+} // namespace redlock::detail
