@@ -13,6 +13,8 @@ has() {
     case $1 in
     g++) command -v "${CXX:-c++}" ;;
     libclang-rt-dev) compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" ;;
+    libasio-dev) has_header asio.hpp ;;
+    libboost-dev) has_header boost/version.hpp ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libhiredis-dev) has_header hiredis/hiredis.h ;;
@@ -45,7 +47,7 @@ need() {
 
 need_for_tests() {
     need g++ make cmake git pkg-config libhiredis-dev redis-server libgmock-dev libssl-dev openssl \
-        libcli11-dev librapidcheck-dev python3-redis faketime
+        libasio-dev libboost-dev libcli11-dev librapidcheck-dev python3-redis faketime
 }
 
 # build NAME TARGET [CMAKE_ARGUMENT...]: builds TARGET in build/NAME.

@@ -24,7 +24,7 @@ namespace redlock {
 /// until then; one with no executor of its own runs on the Client's callback thread. Where Asio has
 /// cancellation slots, a cancellation of any type acts on an acquire as its stop token does. If the
 /// executor's context is destroyed first, the call is cancelled and its handler is destroyed.
-template <class T, class Token> auto async_run(Async<T> call, Token&& token) {
+template <class T, class Token> auto async_run(Async<T> call, Token token) {
     return detail::asio::async_initiate<Token, void(std::exception_ptr, T)>(
         [](auto handler, Async<T> unstarted) {
             detail::AsioCall<T, decltype(handler)>::start(std::move(handler), std::move(unstarted));

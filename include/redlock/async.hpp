@@ -33,6 +33,8 @@ namespace redlock {
 /// A guard that comes from an `Async` releases in the background when it is destroyed. So a result
 /// that nobody takes is released, and an event loop is never blocked. Only the Client's `on_event`
 /// hears how that release went, since what the lock's own refers to may die with the guard.
+/// The destructor waits only for that observer, if it is running; and, if the guard is the last to
+/// keep its Client alive, for up to half a second for the server's answer.
 ///
 /// Asynchronous calls need a Client. On a context they throw `std::invalid_argument` at once.
 template <class T> class [[nodiscard]] Async {

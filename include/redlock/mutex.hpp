@@ -28,8 +28,8 @@ namespace redlock {
 /// It excludes, and is excluded by, any other client that uses `SET key value NX`.
 ///
 /// `server` is a `Client`, or a blocking `redisContext*` that stays the caller's. A context must
-/// outlive the mutex and its guards, and they count as uses of it: no other code may use it at the
-/// same moment. Only a request that outlasts `io_timeout` leaves it in its error state.
+/// outlive the mutex and its guards, and no other code may use it while one of their calls is under
+/// way. Only a request that outlasts `io_timeout` leaves it in its error state.
 ///
 /// `try_*` answer false or empty for a busy lock or a stop request only; every other failure throws
 /// `Error`. A call ends by its deadline plus one `io_timeout`, and one that fails leaves nothing

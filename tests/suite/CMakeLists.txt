@@ -2,7 +2,8 @@ add_executable(redlock_tests
   contract.cpp contract_holding_test.cpp contract_fault_test.cpp contract_process_test.cpp
   mutex_test.cpp borrowed_test.cpp client_test.cpp renewal_test.cpp tls_test.cpp
   queue_test.cpp queue_fault_test.cpp replicas_test.cpp cluster_test.cpp sentinel_test.cpp
-  quorum_test.cpp family_test.cpp acquire_all_test.cpp interop_test.cpp format_test.cpp)
+  quorum_test.cpp family_test.cpp acquire_all_test.cpp interop_test.cpp format_test.cpp
+  async_test.cpp crowd_test.cpp operating_test.cpp guest_test.cpp)
 target_link_libraries(redlock_tests PRIVATE redlock_support redlock::tls GTest::gmock GTest::gtest_main)
 # Most of the time goes on the library's and GoogleTest's headers, so files are compiled together.
 set_target_properties(redlock_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
@@ -17,11 +18,12 @@ target_compile_definitions(redlock_tests PRIVATE
   REDLOCK_SKEWED_HOLDER="$<TARGET_FILE:redlock_skewed_holder>"
   REDLOCK_PYTHON="${REDLOCK_PYTHON}" REDLOCK_SOURCE="${PROJECT_SOURCE_DIR}")
 
-foreach(way IN ITEMS cluster sentinel quorum client tls context queued)
+foreach(way IN ITEMS cluster sentinel quorum client tls context queued
+    async_cluster async_sentinel async_quorum async_client async_tls)
   redlock_add_group(redlock_tests contract.${way} "Every/*/${way}_*")
 endforeach()
 set(others "-Every/*")
-foreach(group IN ITEMS Cluster Sentinel Quorum Client Renewal Queue)
+foreach(group IN ITEMS Cluster Sentinel Quorum Client Renewal Queue Crowd AsyncCalls Operating)
   redlock_add_group(redlock_tests ${group} "${group}*")
   string(APPEND others ":${group}*")
 endforeach()

@@ -134,7 +134,26 @@ TEST_F(Borrowed, AnAclThatForbidsReadingIsNotTakenForALoss) {
     EXPECT_EQ(log.of(Event::Kind::error).at(1).error, Errc::denied);
 }
 
+TEST_F(Borrowed, AContextWithItsOwnReplyFunctionsIsRefusedWheneverItGetsThem) {
+    Mutex mutex{context.get(), "k"};
+    redisReplyObjectFunctions own = *context->reader->fn;
+    own.createString = [](const redisReadTask*, char*, std::size_t) -> void* { return nullptr; };
+    redisReplyObjectFunctions* const standard = std::exchange(context->reader->fn, &own);
+    EXPECT_TRUE(refused([&] { const Mutex other{context.get(), "k"}; }, "reply functions"));
+    EXPECT_TRUE(fails_with(Errc::server, [&] { mutex.lock(); }, {"reply functions"}));
+    context->reader->fn = standard;
+    EXPECT_TRUE(granted(mutex.acquire()));
+}
+
 #if HIREDIS_MAJOR >= 1
+TEST_F(Borrowed, AContextThatTakesItsPushesInBandIsRefused) {
+    redisOptions options{};
+    REDIS_OPTIONS_SET_TCP(&options, "127.0.0.1", redis.port());
+    options.options |= REDIS_OPT_NO_PUSH_AUTOFREE;
+    const Context in_band{::redisConnectWithOptions(&options)};
+    EXPECT_TRUE(refused([&] { const Mutex mutex{in_band.get(), "k"}; }, "redisSetPushCallback"));
+}
+
 TEST_F(Borrowed, Resp3PushesGoToTheCallersCallback) {
     int pushes = 0;
     context->privdata = &pushes;

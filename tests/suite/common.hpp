@@ -88,6 +88,21 @@ template <class Lock> std::future<Guard> waiting_for(Lock& lock) {
     return std::async(std::launch::async, [&lock] { return lock.try_acquire_for(30s); });
 }
 
+/// Starts `call`, and gives its result or its exception to a future.
+template <class T> std::future<T> started(redlock::Async<T> call) {
+    std::promise<T> promise;
+    std::future<T> result = promise.get_future();
+    std::move(call).start(
+        [promise = std::move(promise)](std::exception_ptr error, T value) mutable {
+            error ? promise.set_exception(std::move(error)) : promise.set_value(std::move(value));
+        });
+    return result;
+}
+
+template <class T> T wait_for_result(redlock::Async<T> call) {
+    return started(std::move(call)).get();
+}
+
 /// Collects events from any thread.
 class EventLog {
 public:

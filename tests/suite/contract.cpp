@@ -62,6 +62,37 @@ AnyLock erased_reader(const std::shared_ptr<redlock::SharedMutex<>>& lock) {
             [=] { return lock->holder(); }, [=] { return lock->force_unlock(); }};
 }
 
+/// Replaces the acquires of `any` by the asynchronous calls that `insist` and `try_for` make.
+template <class Insist, class TryFor>
+AnyLock made_async(AnyLock any, Insist insist, TryFor try_for) {
+    if (Contract::GetParam().async) {
+        any.acquire_or_stop = [=](const std::stop_token& stop) {
+            return wait_for_result(insist(stop));
+        };
+        any.try_for_or_stop = [=](auto wait, const std::stop_token& stop) {
+            return wait_for_result(try_for(wait, stop));
+        };
+    }
+    return any;
+}
+
+template <class Lock> AnyLock with_guards(const std::shared_ptr<Lock>& lock) {
+    return made_async(
+        erased(lock), [=](const std::stop_token& stop) { return lock->async_acquire(stop); },
+        [=](auto wait, const std::stop_token& stop) {
+            return lock->async_try_acquire_for(wait, stop);
+        });
+}
+
+AnyLock reader_with_guards(const std::shared_ptr<redlock::SharedMutex<>>& lock) {
+    return made_async(
+        erased_reader(lock),
+        [=](const std::stop_token& stop) { return lock->async_acquire_shared(stop); },
+        [=](auto wait, const std::stop_token& stop) {
+            return lock->async_try_acquire_shared_for(wait, stop);
+        });
+}
+
 } // namespace
 
 std::vector<Case> cases(std::initializer_list<Form> forms) {
@@ -76,10 +107,20 @@ std::vector<Case> cases(std::initializer_list<Form> forms) {
     return all;
 }
 
+std::vector<Case> cases_with_async(std::initializer_list<Form> forms) {
+    std::vector<Case> all = cases(forms);
+    for (const Case& pair : cases(forms)) {
+        if (pair.way >= Way::client && pair.form != Form::recursive) {
+            all.push_back({pair.way, pair.form, true});
+        }
+    }
+    return all;
+}
+
 void PrintTo(const Case& pair, std::ostream* out) {
     const std::array ways{"context", "queued", "client", "tls", "cluster", "sentinel", "quorum"};
     const std::array forms{"mutex", "recursive", "writer", "reader", "permit"};
-    *out << ways.at(static_cast<std::size_t>(pair.way)) << '_'
+    *out << (pair.async ? "async_" : "") << ways.at(static_cast<std::size_t>(pair.way)) << '_'
          << forms.at(static_cast<std::size_t>(pair.form));
 }
 
@@ -113,14 +154,15 @@ Options Contract::tuned(Options options) const {
 AnyLock Contract::build(Form form, const Options& wanted, redlock::ExponentialBackoff retry) {
     const Options options = tuned(wanted);
     switch (form) {
-    case Form::mutex: return erased(std::make_shared<Mutex<>>(server(), key, options, retry));
+    case Form::mutex: return with_guards(std::make_shared<Mutex<>>(server(), key, options, retry));
     case Form::recursive:
         return erased(std::make_shared<redlock::RecursiveMutex<>>(server(), key, options, retry));
     case Form::permit:
-        return erased(std::make_shared<redlock::Semaphore<>>(server(), key, 1, options, retry));
+        return with_guards(
+            std::make_shared<redlock::Semaphore<>>(server(), key, 1, options, retry));
     default:
         const auto shared = std::make_shared<redlock::SharedMutex<>>(server(), key, options, retry);
-        return form == Form::writer ? erased(shared) : erased_reader(shared);
+        return form == Form::writer ? with_guards(shared) : reader_with_guards(shared);
     }
 }
 
@@ -171,16 +213,17 @@ void Contract::resume() {
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, Contract,
-                         testing::ValuesIn(cases({Form::mutex, Form::recursive, Form::writer,
-                                                  Form::reader, Form::permit})),
+                         testing::ValuesIn(cases_with_async({Form::mutex, Form::recursive,
+                                                             Form::writer, Form::reader,
+                                                             Form::permit})),
                          testing::PrintToStringParamName{});
 INSTANTIATE_TEST_SUITE_P(Every, GuardContract,
-                         testing::ValuesIn(cases({Form::mutex, Form::writer, Form::reader,
-                                                  Form::permit})),
+                         testing::ValuesIn(cases_with_async({Form::mutex, Form::writer,
+                                                             Form::reader, Form::permit})),
                          testing::PrintToStringParamName{});
 INSTANTIATE_TEST_SUITE_P(Every, FenceContract,
-                         testing::ValuesIn(cases({Form::mutex, Form::recursive, Form::writer,
-                                                  Form::reader})),
+                         testing::ValuesIn(cases_with_async({Form::mutex, Form::recursive,
+                                                             Form::writer, Form::reader})),
                          testing::PrintToStringParamName{});
 INSTANTIATE_TEST_SUITE_P(Every, LockContract,
                          testing::ValuesIn(cases({Form::mutex, Form::recursive, Form::writer})),

@@ -14,12 +14,15 @@ enum class Form { mutex, recursive, writer, reader, permit };
 struct Case {
     Way way;
     Form form;
+    bool async = false; ///< Acquires, releases, extends and fences are asynchronous calls.
 };
 
 void PrintTo(const Case& pair, std::ostream* out);
 
 /// Every way with each of `forms` that it allows.
 std::vector<Case> cases(std::initializer_list<Form> forms);
+/// Those, and each of them that has asynchronous calls once more.
+std::vector<Case> cases_with_async(std::initializer_list<Form> forms);
 
 /// Any kind of lock, through guards.
 struct AnyLock {
@@ -51,6 +54,17 @@ protected:
     AnyLock make(const Options& options = {}, redlock::ExponentialBackoff retry = {});
     /// One that conflicts with it, on another.
     AnyLock rival(const Options& options = {});
+
+    // The guard's own methods, or their asynchronous forms.
+    static Release release(Guard& guard) {
+        return GetParam().async ? wait_for_result(guard.async_release()) : guard.release();
+    }
+    static std::uint64_t fence(Guard& guard) {
+        return GetParam().async ? wait_for_result(guard.async_fence()) : guard.fence();
+    }
+    template <class Duration> static bool extend(Guard& guard, Duration ttl) {
+        return GetParam().async ? wait_for_result(guard.async_extend(ttl)) : guard.extend(ttl);
+    }
 
     /// A new context or Client, and `options` with this way's mode of waiting.
     redlock::detail::Server server();

@@ -26,8 +26,8 @@ TEST_P(Contract, AHoldCanBeKeptAndReleasedOnAFullServer) {
     Guard guard = make().acquire();
     ASSERT_TRUE(eventually([&] { return static_cast<std::size_t>(copies()) == masters().size(); }));
     on_masters({"CONFIG", "SET", "maxmemory", "1"});
-    EXPECT_NO_THROW(EXPECT_TRUE(guard.extend(1min)));
-    EXPECT_EQ(guard.release(), Release::released);
+    EXPECT_NO_THROW(EXPECT_TRUE(extend(guard, 1min)));
+    EXPECT_EQ(release(guard), Release::released);
     on_masters({"CONFIG", "SET", "maxmemory", "0"});
 }
 
@@ -40,11 +40,11 @@ TEST_P(Contract, FlushedScriptsAreSentAgainAtEveryStep) {
         on_masters({"SCRIPT", "FLUSH"});
         EXPECT_FALSE(granted(other.try_acquire_for(10ms)));
         on_masters({"SCRIPT", "FLUSH"});
-        EXPECT_TRUE(guard.extend(1min));
+        EXPECT_TRUE(extend(guard, 1min));
         on_masters({"SCRIPT", "FLUSH"});
         EXPECT_TRUE(lock.holder());
         on_masters({"SCRIPT", "FLUSH"});
-        EXPECT_EQ(guard.release(), Release::released);
+        EXPECT_EQ(release(guard), Release::released);
         EXPECT_TRUE(nothing_left());
     }
 }
@@ -54,14 +54,14 @@ TEST_P(Contract, AGuardEndsInTimeWhenItsServerIsKilledAndARestartWorks) {
     const AnyLock lock = make({.io_timeout = 700ms, .on_event = log.sink()});
     Guard survivor = make().acquire();
     const bool fenced = GetParam().form != Form::permit;
-    const std::uint64_t fence = fenced ? survivor.fence() : 0;
+    const std::uint64_t before = fenced ? fence(survivor) : 0;
     EXPECT_TRUE(lock.force_unlock());
     Guard guard = lock.acquire();
     for (Redis* const master : masters()) {
         master->kill();
     }
     const Stopwatch watch;
-    EXPECT_EQ(guard.release(), Release::unknown);
+    EXPECT_EQ(release(guard), Release::unknown);
     EXPECT_LT(watch.ms(), 700 + slack);
     ASSERT_EQ(log.of(Event::Kind::error).size(), 1U);
     EXPECT_EQ(log.of(Event::Kind::error)[0].error, Errc::unreachable);
@@ -69,9 +69,9 @@ TEST_P(Contract, AGuardEndsInTimeWhenItsServerIsKilledAndARestartWorks) {
 
     deployment.heal();
     Guard after = borrowed() ? make().acquire() : lock.acquire();
-    EXPECT_TRUE(!fenced || after.fence() > fence);
-    EXPECT_TRUE(borrowed() || !survivor.extend(1s));
-    EXPECT_EQ(after.release(), Release::released);
+    EXPECT_TRUE(!fenced || fence(after) > before);
+    EXPECT_TRUE(borrowed() || !extend(survivor, 1s));
+    EXPECT_EQ(release(after), Release::released);
 }
 
 TEST_P(Contract, AGuardUnwindsInTimeWhenItsServerIsFrozen) {
@@ -86,7 +86,8 @@ TEST_P(Contract, AGuardUnwindsInTimeWhenItsServerIsFrozen) {
     };
     EXPECT_THROW(failing_work(), std::domain_error);
     EXPECT_LT(watch.ms(), 500 + slack);
-    EXPECT_EQ(log.of(Event::Kind::error).size(), 1U);
+    // A release in the background is not reported to the lock's own observer.
+    EXPECT_EQ(log.of(Event::Kind::error).size(), GetParam().async ? 0U : 1U);
 }
 
 TEST_P(Contract, AnAcquireThatAFrozenServerRunsLateLeavesNoKey) {
@@ -120,6 +121,10 @@ TEST_P(Contract, ALateReplyIsNeverTakenForAnotherRequests) {
 TEST_P(Contract, AGrantThatComesAfterItsTtlIsNotAHold) {
     const AnyLock lock = make({.ttl = 100ms, .io_timeout = 20s});
     EXPECT_FALSE(lock.holder()); // Connects, so that the request leaves before the thaw.
+    if (GetParam().async) {
+        Guard connecting = lock.try_acquire_for(10s);
+        release(connecting);
+    }
     freeze();
     auto attempt = std::async(
         [&] { return fails_with(Errc::timeout, [&] { (void)lock.try_acquire(); }, {"too late"}); });

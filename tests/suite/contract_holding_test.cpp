@@ -18,8 +18,8 @@ TEST_P(Contract, AHoldExcludesItsRivalUntilItIsReleased) {
     EXPECT_EQ(other.holder()->token, guard.token());
     EXPECT_GT(other.holder()->ttl.value(), 20s);
 
-    EXPECT_EQ(guard.release(), Release::released);
-    EXPECT_EQ(guard.release(), Release::released);
+    EXPECT_EQ(release(guard), Release::released);
+    EXPECT_EQ(release(guard), Release::released);
     EXPECT_FALSE(guard || guard.valid() || guard.lost_token().stop_requested());
     EXPECT_TRUE(nothing_left());
     EXPECT_FALSE(other.holder());
@@ -31,7 +31,7 @@ TEST_P(Contract, AWaiterGetsTheLockOnceItIsReleased) {
     const AnyLock lock = make();
     auto waiter = std::async([&] { return lock.try_acquire_for(redlock::forever); });
     EXPECT_EQ(waiter.wait_for(150ms), std::future_status::timeout);
-    held.release();
+    release(held);
     EXPECT_TRUE(granted(waiter.get()));
     EXPECT_TRUE(nothing_left());
 }
@@ -82,10 +82,10 @@ TEST_P(Contract, AnyBytesAreExactlyThatKey) {
         key = odd;
         const AnyLock lock = make({.io_timeout = 10s});
         Guard guard = lock.try_acquire();
-        EXPECT_TRUE(guard.extend(40s));
+        EXPECT_TRUE(extend(guard, 40s));
         EXPECT_GT(copies(), 0);
         EXPECT_EQ(lock.holder()->token, guard.token());
-        EXPECT_EQ(guard.release(), Release::released);
+        EXPECT_EQ(release(guard), Release::released);
         EXPECT_TRUE(nothing_left());
     }
 }
@@ -96,11 +96,11 @@ TEST_P(Contract, BadInputIsRefusedBeforeAnyRequest) {
         EXPECT_TRUE(refused([&] { make({.ttl = ttl}); }, "ttl"));
     }
     freeze(); // A request would now end in another kind of error.
-    EXPECT_TRUE(refused([&] { guard.extend(0s); }, "ttl"));
-    EXPECT_TRUE(refused([&] { guard.extend(-5s); }, "ttl"));
-    EXPECT_TRUE(refused([&] { guard.extend(500us); }, "ttl"));
-    EXPECT_TRUE(refused([&] { guard.extend(std::chrono::hours::max()); }, "ttl"));
-    EXPECT_TRUE(refused([&] { guard.extend(std::chrono::duration<double>{NAN}); }, "ttl"));
+    EXPECT_TRUE(refused([&] { extend(guard, 0s); }, "ttl"));
+    EXPECT_TRUE(refused([&] { extend(guard, -5s); }, "ttl"));
+    EXPECT_TRUE(refused([&] { extend(guard, 500us); }, "ttl"));
+    EXPECT_TRUE(refused([&] { extend(guard, std::chrono::hours::max()); }, "ttl"));
+    EXPECT_TRUE(refused([&] { extend(guard, std::chrono::duration<double>{NAN}); }, "ttl"));
     resume();
     EXPECT_TRUE(guard.valid());
     EXPECT_GT(ttl_on_server(), 15'000);
@@ -110,8 +110,8 @@ TEST_P(Contract, BadInputIsRefusedBeforeAnyRequest) {
 
 TEST_P(Contract, AShorterExtendNeverShortensAHold) {
     Guard guard = make({.ttl = 5s}).acquire();
-    ASSERT_TRUE(guard.extend(1min));
-    ASSERT_TRUE(guard.extend(10ms));
+    ASSERT_TRUE(extend(guard, 1min));
+    ASSERT_TRUE(extend(guard, 10ms));
     EXPECT_GT(ttl_on_server(), 45'000);
     EXPECT_GT(guard.remaining(), 45s);
 }
@@ -133,8 +133,8 @@ TEST_P(Contract, AKeyThatIsNotALockIsBusyAndIsExplained) {
     ASSERT_TRUE(eventually([&] { return static_cast<std::size_t>(copies()) == masters().size(); }));
     on_masters({"DEL", key});
     on_masters({"HSET", key, "field", "x"});
-    EXPECT_FALSE(guard.extend(1s));
-    EXPECT_EQ(guard.release(), Release::lost);
+    EXPECT_FALSE(extend(guard, 1s));
+    EXPECT_EQ(release(guard), Release::lost);
     EXPECT_EQ(lock.holder()->kind, redlock::Holder::Kind::other);
 }
 
@@ -146,13 +146,13 @@ TEST_P(Contract, AHolderThatOutstaysItsTtlIsToldForGoodAndHarmsNobody) {
     EXPECT_FALSE(stale.valid());
     EXPECT_EQ(stale.remaining(), 0ms);
     EXPECT_TRUE(stale.lost_token().stop_requested());
-    next.release();
-    EXPECT_FALSE(stale.extend(1min));
+    release(next);
+    EXPECT_FALSE(extend(stale, 1min));
     EXPECT_TRUE(nothing_left());
 
     next = other.acquire();
-    EXPECT_EQ(stale.release(), Release::lost);
-    EXPECT_EQ(next.release(), Release::released);
+    EXPECT_EQ(release(stale), Release::lost);
+    EXPECT_EQ(release(next), Release::released);
     ASSERT_EQ(log.of(Event::Kind::lost).size(), 1U);
     EXPECT_EQ(log.of(Event::Kind::lost)[0].error, Errc::lost);
     EXPECT_TRUE(log.of(Event::Kind::released).empty());
@@ -173,7 +173,7 @@ TEST_P(Contract, ForceUnlockEndsAHoldAndItsHolderFindsOut) {
     const std::stop_token lost = guard.lost_token();
     EXPECT_TRUE(other.force_unlock());
     const Guard next = other.acquire();
-    EXPECT_EQ(guard.release(), Release::lost);
+    EXPECT_EQ(release(guard), Release::lost);
     EXPECT_TRUE(lost.stop_requested());
     EXPECT_EQ(other.holder()->token, next.token());
     EXPECT_TRUE(other.force_unlock());
@@ -194,7 +194,7 @@ TEST_P(GuardContract, AStopRequestEndsAWaitAndLeavesNothing) {
     EXPECT_TRUE(insisting.get());
     EXPECT_FALSE(granted(trying.get()));
     EXPECT_TRUE(eventually([&] { return queues() == 0; }, 500ms));
-    held.release();
+    release(held);
     EXPECT_FALSE(granted(lock.try_for_or_stop(1h, stop.get_token()))); // Not even a free one.
     EXPECT_TRUE(nothing_left());
 }
@@ -212,7 +212,7 @@ TEST_P(GuardContract, OnlyOneAdopterTakesOverADetachedHold) {
     EXPECT_NE(adopted.token(), token);
     EXPECT_GT(ttl_on_server(), 45'000);
     EXPECT_FALSE(granted(make().adopt(token)));
-    EXPECT_EQ(adopted.release(), Release::released);
+    EXPECT_EQ(release(adopted), Release::released);
     EXPECT_TRUE(nothing_left());
 }
 
@@ -220,14 +220,14 @@ TEST_P(FenceContract, FencesRiseFromHoldToHoldAndNeedAHold) {
     std::uint64_t last = 0;
     for (const AnyLock& lock : {rival(), make(), rival()}) {
         Guard guard = lock.acquire();
-        EXPECT_GT(guard.fence(), last);
-        last = guard.fence();
+        EXPECT_GT(fence(guard), last);
+        last = fence(guard);
         EXPECT_TRUE(lock.force_unlock());
-        EXPECT_EQ(guard.fence(), last);
+        EXPECT_EQ(fence(guard), last);
     }
     Guard guard = make().acquire();
     EXPECT_TRUE(rival().force_unlock());
-    EXPECT_TRUE(fails_with(Errc::lost, [&] { (void)guard.fence(); }, {key}));
+    EXPECT_TRUE(fails_with(Errc::lost, [&] { (void)fence(guard); }, {key}));
     EXPECT_FALSE(guard.valid());
 }
 

@@ -42,18 +42,18 @@ TEST_P(Contract, AForkedChildNeitherHoldsNorReleasesAndMakesItsOwnTokens) {
     const AnyLock lock = make();
     Guard guard = lock.acquire();
     Process bystander{[&] {
-        const bool inert = !guard.valid() && !guard.extend(1h);
+        const bool inert = !guard.valid() && !extend(guard, 1h);
         guard = {};
         return inert ? 0 : 1;
     }};
     EXPECT_EQ(bystander.wait(), 0);
     EXPECT_LT(ttl_on_server(), 31'000);
-    EXPECT_EQ(guard.release(), Release::released);
+    EXPECT_EQ(release(guard), Release::released);
 
     Process user{[&] {
         Guard own = lock.acquire();
         std::ofstream{scratch / "token"} << own.token();
-        return own.release() == Release::released ? 0 : 1;
+        return release(own) == Release::released ? 0 : 1;
     }};
     EXPECT_EQ(user.wait(), 0);
     const std::string childs = read_file(scratch / "token");

@@ -84,6 +84,34 @@ TEST_P(Family, AWaitingWriterHoldsBackNewReadersUntilItLeaves) {
     }
 }
 
+TEST_P(Family, AWriterThatWaitsForAReaderOfItsOwnObjectHoldsBackOtherReadersToo) {
+    SharedMutex mutex{server(), key, tuned()};
+    SharedMutex elsewhere{server(), key, tuned()};
+    std::shared_lock reading{mutex};
+    auto writer = std::async(std::launch::async, [&] {
+        return std::unique_lock{mutex, 30s}.owns_lock();
+    });
+    EXPECT_TRUE(eventually([&] { return !granted(elsewhere.try_acquire_shared()); }, 5s));
+    reading.unlock();
+    EXPECT_TRUE(writer.get());
+}
+
+TEST_P(Family, AWriterStaysOutWhileAReaderOfItsOwnObjectIsInsideALostHold) {
+    SharedMutex mutex{server(), key, tuned()};
+    const auto write_within = [&](std::chrono::milliseconds wait) {
+        return std::async(std::launch::async, [&mutex, wait] {
+            return std::unique_lock{mutex, wait}.owns_lock();
+        });
+    };
+    std::shared_lock reading{mutex};
+    EXPECT_TRUE(rival().force_unlock());
+    EXPECT_FALSE(write_within(100ms).get());
+    EXPECT_TRUE(nothing_left());
+    auto writer = write_within(30s);
+    reading.unlock();
+    EXPECT_TRUE(writer.get());
+}
+
 TEST_P(Family, AStreamOfReadersDoesNotStarveAWriter) {
     SharedMutex readers{server(), key, tuned()};
     SharedMutex writers{server(), key, tuned()};

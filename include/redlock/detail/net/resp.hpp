@@ -12,7 +12,8 @@
 
 namespace redlock::detail {
 
-/// Appends `command` to `out` in the Redis protocol.
+/// Appends `command` to `out` in the Redis protocol. The function of hiredis without "Sds" in its
+/// name calls sprintf for each word, which would be a third of the instructions of a free lock.
 inline void encode(const Command& command, std::string& out) {
     std::array<const char*, Command::max_words> starts{};
     std::array<std::size_t, Command::max_words> lengths{};
@@ -21,12 +22,12 @@ inline void encode(const Command& command, std::string& out) {
         lengths[index] = command[index].size();
     }
     char* bytes = nullptr;
-    const auto length = ::redisFormatCommandArgv(&bytes, static_cast<int>(command.size()),
-                                                 starts.data(), lengths.data());
+    const auto length = ::redisFormatSdsCommandArgv(&bytes, static_cast<int>(command.size()),
+                                                    starts.data(), lengths.data());
     if (length < 0) {
         throw std::bad_alloc{};
     }
-    const std::unique_ptr<char, void (*)(char*)> owner{bytes, &::redisFreeCommand};
+    const std::unique_ptr<char, void (*)(char*)> owner{bytes, &::redisFreeSdsCommand};
     out.append(bytes, static_cast<std::size_t>(length));
 }
 

@@ -19,9 +19,12 @@ template <std::size_t Bytes> void append_random(std::string& out) {
     if (::getentropy(bytes.data(), bytes.size()) != 0) {
         throw system_refusal("random bytes", errno);
     }
-    for (const unsigned char byte : bytes) {
-        append_hex(out, byte);
+    std::array<char, 2 * Bytes> digits{};
+    for (std::size_t index = 0; index < Bytes; ++index) {
+        digits[2 * index] = hex_digits[bytes[index] >> 4U];
+        digits[2 * index + 1] = hex_digits[bytes[index] & 15U];
     }
+    out.append(digits.data(), digits.size());
 }
 
 } // namespace redlock::detail

@@ -53,6 +53,9 @@ using Cause = Fault::Cause;
 
 /// What a request comes to when memory runs out under it. Making it allocates nothing.
 inline Fault out_of_memory() noexcept { return {Cause::unready, "out of memory"}; }
+inline bool is_out_of_memory(const Fault& fault) noexcept {
+    return fault.text == out_of_memory().text;
+}
 
 /// What a request comes to when its caller is stopped and does not wait for the reply.
 inline Fault abandonment() noexcept { return {Cause::timed_out, "abandoned"}; }

@@ -25,7 +25,9 @@ public:
     [[nodiscard]] int length() const noexcept { return length_; }
 
     [[nodiscard]] bool worth_retrying(const LockConfig& config) const noexcept {
-        return latest_.transient() && config.topology != Topology::context;
+        // A context cannot be connected again, but a lack of memory leaves it as it was.
+        return config.topology == Topology::context ? is_out_of_memory(latest_)
+                                                    : latest_.transient();
     }
 
     /// There is no pause after a first fault, which is usually a connection that died while idle.

@@ -132,6 +132,12 @@ private:
 
     Step abort(Time now) override {
         batch_.clear();
+        taken_.splice(taken_.end(), pending_);
+        for (const Attempt& attempt : taken_) {
+            if (attempt.call.hold()) {
+                attempt.call.hold()->forget_release();
+            }
+        }
         return roll_back(now);
     }
 

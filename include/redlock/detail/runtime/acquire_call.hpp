@@ -36,6 +36,10 @@ public:
                                                                  extras.adopted},
           stop_{std::in_place, caller, shutdown_token(client_)}, asynchronous_{caller.asynchronous},
           waits_for_room_{caller.asynchronous && !extras.in_batch} {
+        if (waits_for_room_ && budget.start() < budget.deadline()) {
+            // Its first step comes later, and a blocking call must not get ahead of it meanwhile.
+            place_.emplace(client_->lines, *lock_->config, waker_, Clock::now(), true);
+        }
         if (client_ != nullptr) {
             ++client_->counters.waiting;
         }

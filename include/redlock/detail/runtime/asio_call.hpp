@@ -135,6 +135,18 @@ private:
         if (!pending_) {
             return;
         }
+        try {
+            hand_over(std::move(error), std::move(value));
+        } catch (...) {
+            // The handler is lost, but its executor must not be left with work for ever.
+        }
+        pending_.reset();
+        if (service_ != nullptr) {
+            service_->remove(*this);
+        }
+    }
+
+    void hand_over(std::exception_ptr error, T value) {
         auto invoke = [handler = std::move(pending_->handler), error = std::move(error),
                        value = std::move(value)]() mutable {
 #if REDLOCK_ASIO_VERSION >= 101900
@@ -142,15 +154,10 @@ private:
 #endif
             std::move(handler)(std::move(error), std::move(value));
         };
-        AsioService* const service = service_;
-        if (service != nullptr) {
+        if (service_ != nullptr) {
             asio::post(pending_->executor, std::move(invoke));
         } else {
             asio::dispatch(pending_->executor, std::move(invoke));
-        }
-        pending_.reset();
-        if (service != nullptr) {
-            service->remove(*this);
         }
     }
 

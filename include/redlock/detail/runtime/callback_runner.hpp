@@ -66,11 +66,46 @@ public:
 
     /// Adds a spare thread if the others are stuck. Returns when to call it again.
     Time supervise(Time now) noexcept {
-        constexpr std::size_t max_threads = 257;
         const std::lock_guard lock{mutex_};
-        for (; !ended_.empty(); ended_.pop_front()) {
-            ended_.front().join();
+        return add_spare_if_stuck(now);
+    }
+
+    /// Ends the threads once they have delivered what is waiting. It does not wait for the calling
+    /// thread, nor for more than a second for a blocked callback, which may be waiting for our
+    /// caller.
+    void stop() noexcept {
+        const auto awaited = [](const std::thread& thread) {
+            return thread.joinable() && thread.get_id() != std::this_thread::get_id();
+        };
+        const Time began = Clock::now();
+        std::unique_lock lock{mutex_};
+        stopping_ = true;
+        changed_.notify_all();
+        for (Time now = began;
+             now < std::max(began, last_taken_) + Millis{1'000} &&
+             (has_urgent_work() || std::any_of(threads_.begin(), threads_.end(), awaited));
+             now = Clock::now()) {
+            wait_once(changed_, lock, std::min(add_spare_if_stuck(now), now + Millis{50}));
         }
+        for (std::thread& thread : threads_) {
+            if (thread.joinable()) {
+                thread.detach();
+            }
+        }
+        Threads ended = std::exchange(ended_, {});
+        lock.unlock();
+        join(ended);
+    }
+
+private:
+    using Threads = std::list<std::thread>;
+
+    [[nodiscard]] bool has_urgent_work() const noexcept {
+        return !losses_.empty() || !results_.empty();
+    }
+
+    Time add_spare_if_stuck(Time now) noexcept {
+        constexpr std::size_t max_threads = 257;
         if (!has_urgent_work()) {
             return never;
         }
@@ -88,35 +123,12 @@ public:
         return now + patience / 2;
     }
 
-    /// Ends the threads once they have delivered what is waiting. It does not wait for the calling
-    /// thread, nor for more than a second for a blocked callback, which may be waiting for our
-    /// caller.
-    void stop() noexcept {
-        const auto is_caller = [](const std::thread& thread) {
-            return thread.get_id() == std::this_thread::get_id();
-        };
-        const Time began = Clock::now();
-        std::unique_lock lock{mutex_};
-        stopping_ = true;
-        changed_.notify_all();
-        while (!std::all_of(threads_.begin(), threads_.end(), is_caller) &&
-               wait_once(changed_, lock, std::max(began, last_taken_) + Millis{1'000})) {
+    /// A thread ends with the destructors of the user's thread-local objects, so this is called
+    /// without the mutex, and never on the I/O thread.
+    static void join(Threads& ended) noexcept {
+        for (std::thread& thread : ended) {
+            thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
         }
-        for (std::thread& thread : threads_) {
-            if (thread.joinable()) {
-                thread.detach();
-            }
-        }
-        for (; !ended_.empty(); ended_.pop_front()) {
-            ended_.front().join();
-        }
-    }
-
-private:
-    using Threads = std::list<std::thread>;
-
-    [[nodiscard]] bool has_urgent_work() const noexcept {
-        return !losses_.empty() || !results_.empty();
     }
 
     void add_thread() {
@@ -144,10 +156,12 @@ private:
             lock.lock();
             --busy_;
         }
-        if (self->joinable()) {
-            ended_.splice(ended_.end(), threads_, self);
-            changed_.notify_all();
-        }
+        // The thread joins those that ended before it, and is joined by the next or by `stop`.
+        Threads earlier = std::exchange(ended_, {});
+        self->joinable() ? ended_.splice(ended_.end(), threads_, self) : void(threads_.erase(self));
+        changed_.notify_all();
+        lock.unlock();
+        join(earlier);
     }
 
     std::mutex mutex_;

@@ -17,7 +17,7 @@ public:
     /// Connects, or throws.
     ClientCore(Plan plan, const ClientOptions& options)
         : plan_{std::move(plan)}, settings_{shared(options.on_event), shared(options.on_connection),
-                                            options.max_connections > 2} {
+                                            options.max_connections > 2 && !plan_.quorum} {
         topology = plan_.quorum ? Topology::quorum : Topology::master;
         require_argument(options.waiting != Waiting::queue || !plan_.quorum, no_queue_on_a_quorum);
         waiting = options.waiting;

@@ -21,7 +21,9 @@ namespace redlock::detail {
 struct ClientSettings {
     std::shared_ptr<const std::function<void(const Event&)>> on_event;
     std::shared_ptr<const std::function<void(const ConnectionEvent&)>> on_connection;
-    bool routine_connection; ///< There are enough connections to give routine requests their own.
+    /// Routine requests get a connection of their own. On a quorum they must not, or a release
+    /// could overtake a poll that won the lock.
+    bool routine_connection;
 };
 
 /// A Client's connections and threads in one process, from their start to their end.
@@ -40,7 +42,7 @@ public:
     ClientRuntime& operator=(const ClientRuntime&) = delete;
 
     ~ClientRuntime() {
-        finish_calls();
+        wait_while_it_falls([this] { return calls_under_way(); });
         driver.stop(nullptr);
         callbacks->stop();
     }
@@ -95,12 +97,12 @@ public:
             Error{Errc::cancelled, std::string{"redlock: "} + shut_down_text});
         const Time deadline = after(Clock::now(), grace);
         state.shutdown.request_stop();
-        while ((state.counters.held > 0 || state.counters.waiting > 0) && Clock::now() < deadline) {
+        while (state.counters.held + calls_under_way() > 0 && Clock::now() < deadline) {
             std::this_thread::sleep_for(Millis{1});
         }
         state.threads_ended = true;
         renewer.lose_all();
-        finish_calls();
+        wait_while_it_falls([this] { return calls_under_way() + clean_ups_; });
         driver.stop(reason);
         sender.close_idle_connections();
         callbacks->stop();
@@ -148,9 +150,14 @@ private:
         return std::min({renewal, backlog, subscriber.poll(loop, now)});
     }
 
-    /// Waits for the calls and releases that are under way, for as long as they keep ending.
-    void finish_calls() const noexcept {
-        const auto count = [this] { return releases_ + state.counters.waiting + state.hold_calls; };
+    /// A call turns into a background release before it ends, so the releases are read last.
+    [[nodiscard]] std::size_t calls_under_way() const noexcept {
+        const std::size_t calls = state.counters.waiting + state.hold_calls;
+        return calls + releases_;
+    }
+
+    /// Waits for `count()` to reach zero, unless it has not fallen for half a second.
+    template <class Count> static void wait_while_it_falls(Count count) noexcept {
         std::size_t fewest = count();
         for (Time deadline = Clock::now() + Millis{500}; fewest > 0 && Clock::now() < deadline;) {
             std::this_thread::sleep_for(Millis{1});

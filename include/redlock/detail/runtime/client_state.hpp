@@ -30,6 +30,19 @@ struct ClientState {
     std::atomic<std::size_t> hold_calls{0};
 };
 
+/// Counts in `ClientState::hold_calls` while it exists. A shutdown sets `threads_ended` and then
+/// waits for the count, so whoever counts first and finds that false can still use the background.
+class HoldCallCount {
+public:
+    explicit HoldCallCount(ClientState& client) noexcept : count_{client.hold_calls} { ++count_; }
+    HoldCallCount(const HoldCallCount&) = delete;
+    HoldCallCount& operator=(const HoldCallCount&) = delete;
+    ~HoldCallCount() { --count_; }
+
+private:
+    std::atomic<std::size_t>& count_;
+};
+
 inline std::stop_token shutdown_token(const ClientState* client) noexcept {
     return client != nullptr ? client->shutdown.get_token() : std::stop_token{};
 }

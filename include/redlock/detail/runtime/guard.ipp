@@ -43,23 +43,27 @@ Release Guard::release() noexcept {
 }
 
 void Guard::let_go() noexcept {
+    if (hold_->given_up() && !hold_->lock->observer) {
+        return; // A second release would only wait for events.
+    }
     const std::shared_ptr<detail::Hold> hold = hold_;
-    if (!hold->asynchronous || hold->inherited() ||
-        hold->lock->backend->client_state()->threads_ended) {
+    if (!hold->asynchronous || hold->inherited()) {
+        release();
+        return;
+    }
+    detail::ClientState& client = *hold->lock->backend->client_state();
+    std::optional<detail::HoldCallCount> under_way{std::in_place, client};
+    if (client.threads_ended) {
         release();
         return;
     }
     if (const std::optional<detail::Time> was_until = hold->give_up()) {
-        try {
-            hold->lock->backend->release_in_background(hold->lease->config, hold->release_request(),
-                                                       hold->lease, *was_until);
-        } catch (const std::bad_alloc&) {
-            // The key is left to expire.
-        }
+        hold->release_in_background(hold->lease, *was_until);
         hold->set_answer(Release::unknown);
-        hold->events->announce_loss();
     }
-    hold->events->orphan(hold->lease->config->io_deadline(detail::Clock::now()));
+    under_way.reset();
+    hold->events->announce_loss();
+    hold->events->close_own(hold->lease->config->io_deadline(detail::Clock::now()));
 }
 
 const std::string& Guard::key() const noexcept {

@@ -58,6 +58,19 @@ public:
         return request;
     }
 
+    /// As `Backend::release_in_background`. With no memory for that, the key is left to expire.
+    void release_in_background(const std::shared_ptr<Lease>& first, Time was_until) const noexcept {
+        try {
+            lock->backend->release_in_background(lease->config, release_request(), first,
+                                                 was_until);
+        } catch (const std::bad_alloc&) {
+        }
+    }
+
+    /// Makes the next release count as the first, after one that may not have been sent. It is only
+    /// for a hold that no guard has been given.
+    void forget_release() noexcept { given_up_ = false; }
+
     /// Records how the first release went, for any others to repeat.
     void set_answer(Release answer) noexcept {
         const std::lock_guard guard{mutex_};

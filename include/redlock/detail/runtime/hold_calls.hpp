@@ -17,13 +17,7 @@ namespace redlock::detail {
 
 class HoldCall : public Operation {
 public:
-    ~HoldCall() override { HoldCall::unregister(); }
-
-    void unregister() noexcept override {
-        if (client_ != nullptr && std::exchange(under_way_, false)) {
-            --client_->hold_calls;
-        }
-    }
+    void unregister() noexcept override { under_way_.reset(); }
 
 protected:
     explicit HoldCall(std::shared_ptr<Hold> hold) noexcept
@@ -31,7 +25,7 @@ protected:
                                               ? nullptr
                                               : hold_->lock->backend->client_state()} {
         if (client_ != nullptr) {
-            ++client_->hold_calls;
+            under_way_.emplace(*client_);
         }
     }
 
@@ -56,7 +50,7 @@ protected:
     ClientState* const client_; ///< Null on a context, and in a forked child.
 
 private:
-    bool under_way_ = true;
+    std::optional<HoldCallCount> under_way_;
 };
 
 class ExtendCall final : public HoldCall {
@@ -150,6 +144,9 @@ public:
 
     void unregister() noexcept override {
         if (was_until_ && !answer_) {
+            if (state_ == State::releasing) {
+                hold_->release_in_background(nullptr, {}); // The call was cut short.
+            }
             const bool released = state_ == State::released || state_ == State::handed_over;
             answer_ = hold_->lease->validity.lost() ? Release::lost
                       : released                    ? Release::released
@@ -218,8 +215,7 @@ private:
         if (tell_siblings && hold_->siblings_silent_until) {
             hold_->siblings_silent_until->store(now + Millis{100});
         }
-        hold_->lock->backend->release_in_background(hold_->lease->config, hold_->release_request(),
-                                                    nullptr, {});
+        hold_->release_in_background(nullptr, {});
         return Step::finish();
     }
 

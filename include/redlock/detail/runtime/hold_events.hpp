@@ -70,23 +70,27 @@ public:
 
     /// The user is about to hear of the grant, so the hold's other events are no longer dropped.
     void open() noexcept {
-        const std::lock_guard lock{mutex_};
-        state_ = state_ == State::unannounced ? State::open : state_;
+        if (observer_) {
+            const std::lock_guard lock{mutex_};
+            state_ = state_ == State::unannounced ? State::open : state_;
+        }
     }
 
     /// No event starts after this. One under way on another thread gets until `deadline` to finish.
     void close(Time deadline) noexcept { silence(State::closed, deadline); }
 
     /// The same for the lock's own observer alone.
-    void orphan(Time deadline) noexcept { silence(State::orphaned, deadline); }
+    void close_own(Time deadline) noexcept {
+        silence(State::own_closed, observer_ && observer_->has_own() ? deadline : Time{});
+    }
 
     /// Waits for another thread's `close`, except inside a callback, which would wait for itself.
     void await_close(Time deadline) noexcept {
         if (std::unique_lock lock{mutex_}; observer_ && !in_callback(true)) {
-            while ((state_ != State::closed || callers_ != nullptr) &&
+            while ((state_ < State::own_closed || callers_ != nullptr) &&
                    wait_once(changed_, lock, deadline)) {
             }
-            state_ = State::closed;
+            state_ = std::max(state_, State::own_closed);
         }
     }
 
@@ -94,7 +98,7 @@ private:
     enum class State {
         unannounced, ///< The user has not heard of the grant, and may never.
         open,
-        orphaned, ///< The guard has gone during a release, which only the Client still hears of.
+        own_closed, ///< The guard has gone during a release, which only the Client still hears of.
         closed
     };
 

@@ -22,6 +22,8 @@ public:
     Observer(Callback own, std::shared_ptr<const Callback> clients) noexcept
         : own_{std::move(own)}, clients_{std::move(clients)} {}
 
+    [[nodiscard]] bool has_own() const noexcept { return own_ != nullptr; }
+
     /// `cause` becomes the event's message.
     void emit(Event event, const std::string& key, std::string_view cause,
               bool to_own = true) const noexcept {

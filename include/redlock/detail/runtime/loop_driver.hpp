@@ -76,6 +76,7 @@ public:
 
     /// Ends the thread. Tasks that have not finished fail with `reason`.
     void stop(std::exception_ptr reason) noexcept {
+        const std::lock_guard one_at_a_time{stop_mutex_}; // So that every caller waits for the end.
         std::unique_lock lock{mutex_};
         if (!stopping_) {
             reason_ = std::move(reason);
@@ -174,7 +175,7 @@ private:
         }
         std::unique_lock lock{mutex_};
         stopped_ = true;
-        while (first_due(tasks_) < away) {
+        while (first_due(tasks_) < on_callback_thread) {
             fail(static_cast<Task&>(*tasks_.begin()->second), lock);
             lock.lock();
         }
@@ -220,7 +221,7 @@ private:
                 step.kind == Step::Kind::send ? send(loop, task, step.exchanges, now) : step.until;
             lock.lock();
             const bool woken = std::exchange(task.state_, State::waiting) == State::woken;
-            reschedule(tasks_, task.entry_, woken ? Time{} : std::min(until, some_day));
+            reschedule(tasks_, task.entry_, woken ? Time{} : std::min(until, until_woken));
         }
         return true;
     }
@@ -282,7 +283,7 @@ private:
             task.next_step_ = std::make_unique<Step>(Step{Step::Kind::ask_policy});
             auto job =
                 std::make_shared<PolicyStep>(std::static_pointer_cast<Task>(task.entry_->second));
-            reschedule(tasks_, task.entry_, away);
+            reschedule(tasks_, task.entry_, on_callback_thread);
             callbacks_.post_result(std::move(job));
         } catch (const std::bad_alloc&) {
             // The operation may not be resumed on this thread, so it ends here.
@@ -337,9 +338,10 @@ private:
         }
     }
 
-    /// The times of a task that is on a callback thread, and of one that waits without a limit.
-    static constexpr Time away = never;
-    static constexpr Time some_day = never - Span{1};
+    /// Where a task stands in the timetable while it is on a callback thread, and while it waits
+    /// without a limit. They differ so that stopping can leave the first kind alone.
+    static constexpr Time on_callback_thread = never;
+    static constexpr Time until_woken = never - Span{1};
 
     Router& router_;
     CallbackRunner& callbacks_;
@@ -347,6 +349,7 @@ private:
     const std::function<Time(EventLoop&, Time)> each_turn_;
     std::atomic<bool> stopping_{false};
 
+    std::mutex stop_mutex_;
     std::mutex mutex_;
     std::unique_ptr<PollEvent> interrupt_; ///< Set once the thread has started.
     std::thread thread_;

@@ -29,8 +29,10 @@ public:
     /// One call's place in its line, given up when it is destroyed.
     class Place {
     public:
-        /// `waker` is woken when the place reaches the front, or has other news.
-        Place(WaitLines& owner, const LockConfig& config, Waker& waker, Time arrived)
+        /// `waker` is woken when the place reaches the front, or has other news. With
+        /// `deferred`, its first request will leave only later, from the I/O thread.
+        Place(WaitLines& owner, const LockConfig& config, Waker& waker, Time arrived,
+              bool deferred = false)
             : owner_{owner}, config_{config}, waker_{waker}, arrived_{arrived} {
             std::list<Place*> added{this};
             std::string name = line_name(config);
@@ -40,7 +42,8 @@ public:
             found_others_ = !line.front.empty();
             entry_ = added.begin();
             line.behind.splice(line.behind.end(), added);
-            owner_.admit(line, this);
+            // It may just join the end of the queue if no call before it has yet to.
+            owner_.admit(line, config.queued && (deferred || line.joining > 0) ? nullptr : this);
             if (line.behind.size() == 1 && !config.queued) {
                 line.front.front()->waker_.wake(); // It polls for others from now on.
             }
@@ -53,6 +56,7 @@ public:
             Line& line = line_->second;
             (at_front_ ? line.front : line.behind).erase(entry_);
             owner_.at_front_ -= at_front_ ? 1 : 0;
+            line.joining -= joining_ ? 1 : 0;
             line.alone = line.alone == this ? nullptr : line.alone;
             owner_.admit(line, nullptr);
             if (line.front.empty()) {
@@ -83,6 +87,7 @@ public:
             line.busy_at = sent;
             line.held_here = false;
             if (advice.ticket > 0) {
+                line.joining -= std::exchange(joining_, false) ? 1U : 0U;
                 line.server_ahead_by = advice.server_micros - micros(sent);
                 line.last_ticket = std::max(line.last_ticket, advice.ticket);
                 line.alone = line.alone == this ? nullptr : line.alone;
@@ -101,7 +106,7 @@ public:
         friend class WaitLines;
 
         /// Whether the calls behind it wait until it has its ticket or, for a poller, has left.
-        [[nodiscard]] bool goes_alone(const Line& line) const noexcept {
+        [[nodiscard]] bool holds_back_the_rest(const Line& line) const noexcept {
             if (!config_.queued) {
                 return !config_.kind.shared() || config_.kind.counted();
             }
@@ -116,6 +121,7 @@ public:
         std::list<Place*>::iterator entry_;
         std::int64_t ticket_ = 0;
         bool at_front_ = false;
+        bool joining_ = false;      ///< It is at the front, and has no place on the server yet.
         bool found_others_ = false; ///< The line was not empty when it arrived.
         bool notified_ = false;
     };
@@ -141,33 +147,36 @@ private:
         const Place* alone = nullptr; ///< No other place comes to the front while this is set.
         std::optional<std::int64_t> server_ahead_by; ///< The server's clock less ours, in µs.
         std::int64_t last_ticket = 0;
-        Time busy_at{};         ///< When the key was last known to be taken.
-        bool held_here = false; ///< The last call to leave has the key.
+        std::size_t joining = 0; ///< How many places are `joining_`.
+        Time busy_at{};          ///< When the key was last known to be taken.
+        bool held_here = false;  ///< The last call to leave has the key.
     };
 
     /// Pollers of different kinds get separate lines, since one may be starved while another is
     /// not.
     static std::string line_name(const LockConfig& config) {
         const Kind& kind = config.kind;
-        return (config.queued ? "q" : kind.bars_readers ? "r" : kind.mode) + ' ' + config.key;
+        const std::string mode = kind.bars_readers ? Kind::reader().mode : kind.mode;
+        return (config.queued ? "queued" : mode) + ' ' + config.key;
     }
 
     static std::int64_t micros(Time time) noexcept {
         return time.time_since_epoch().count() / 1'000;
     }
 
-    /// Brings to the front every place that may go there. `arriving` needs no waking.
+    /// Brings to the front every place that may go there. `arriving` gets no ticket and no wake-up.
     void admit(Line& line, const Place* arriving) noexcept {
         constexpr std::size_t max_front = 1'024;
         while (!line.behind.empty() && line.alone == nullptr && line.front.size() < max_front) {
             Place& next = *line.behind.front();
-            const bool alone = next.goes_alone(line);
+            const bool alone = next.holds_back_the_rest(line);
             if (alone && !next.config_.queued && !line.front.empty()) {
                 return;
             }
             line.front.splice(line.front.end(), line.behind, line.behind.begin());
             line.alone = alone ? &next : nullptr;
-            next.at_front_ = true;
+            next.at_front_ = next.joining_ = true;
+            ++line.joining;
             ++at_front_;
             if (&next != arriving) {
                 // Its ticket is the time at which it arrived here, so that its wait in this line

@@ -1,0 +1,12 @@
+# Tests that starve the process, replace its allocator or unload the library. Sanitizers allow none
+# of that, so they are a program of their own. GCC's unique symbols would keep the plugin loaded.
+add_library(redlock_plugin MODULE plugin.cpp)
+target_link_libraries(redlock_plugin PRIVATE redlock::redlock redlock_warnings)
+target_compile_options(redlock_plugin PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+
+add_executable(redlock_guest_tests plugin_test.cpp starvation_test.cpp)
+target_link_libraries(redlock_guest_tests PRIVATE redlock_support redlock::tls GTest::gtest_main ${CMAKE_DL_LIBS})
+target_compile_definitions(redlock_guest_tests PRIVATE REDLOCK_PLUGIN="$<TARGET_FILE:redlock_plugin>")
+set_target_properties(redlock_guest_tests PROPERTIES UNITY_BUILD ON)
+add_dependencies(redlock_guest_tests redlock_plugin)
+redlock_add_group(redlock_guest_tests Starvation "*")

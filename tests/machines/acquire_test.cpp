@@ -1,0 +1,258 @@
+#include "machines/machines.hpp"
+
+#include <redlock/detail/protocol/acquire.hpp>
+
+#include <optional>
+
+namespace machines {
+
+class AcquireSteps : public testing::Test {
+protected:
+    using State = AcquireMachine::State;
+    using Outcome = AcquireMachine::Outcome;
+    using Turn = Conditions::Turn;
+
+    /// Takes the first step of a call that polls every 10 ms. With no `wait` it insists.
+    template <class Retry = redlock::FixedBackoff>
+    void begin(Topology topology, std::optional<Span> wait = 1min, const Retry& retry = {},
+               Kind kind = Kind::exclusive()) {
+        tokens = 0;
+        config.emplace(config_for(topology, {}, std::move(kind)));
+        budget.emplace(retry, wait).begin(now);
+        machine.emplace(*config, *budget,
+                        [](const LockConfig&) { return "t" + std::to_string(++tokens); });
+        resume();
+    }
+
+    void resume() {
+        step = machine->resume(now, conditions);
+        conditions.notified = false;
+    }
+
+    void reply(Result result) {
+        result.sent = std::exchange(sent_at, std::nullopt).value_or(now);
+        sent_in(step).result = std::move(result);
+        resume();
+    }
+
+    /// Lets the time of a step that waits come.
+    void sleep() {
+        ASSERT_EQ(step.kind, Step::Kind::wait);
+        now = std::max(now, step.until);
+        resume();
+    }
+
+    /// Leaves a Client's call waiting in the queue with ticket 77, subscribed.
+    void wait_in_queue() {
+        begin(Topology::master);
+        reply({});
+        sleep();
+        ASSERT_EQ(step.kind, Step::Kind::subscribe);
+        conditions.wake_address = "s1:channel";
+        resume();
+        reply(numbers({0, 77, 30'000, 0, 1}));
+    }
+
+    [[nodiscard]] std::string words() const { return words_of(sent_in(step).request); }
+
+    [[nodiscard]] bool ended(Outcome outcome) const {
+        return step.finished() && machine->state() == State::done && machine->outcome() == outcome;
+    }
+
+    inline static int tokens = 0;
+    std::optional<LockConfig> config;
+    std::optional<RetryBudget> budget;
+    std::optional<AcquireMachine> machine;
+    Conditions conditions;
+    Time now = start;
+    std::optional<Time> sent_at; ///< For the next reply, if it was not sent just now.
+    Step step;
+};
+
+TEST_F(AcquireSteps, AFreeLockIsOneSetWhoseValidityCountsFromItsSending) {
+    begin(Topology::context);
+    EXPECT_EQ(words(), "SET k t1 NX PX 30000");
+    EXPECT_EQ(words_of(sent_in(step).request.undo.at(0)), "k t1");
+    sent_at = std::exchange(now, now + 1s);
+    reply({.yes = true});
+    EXPECT_TRUE(ended(Outcome::granted));
+    EXPECT_EQ(machine->sent(), start);
+    EXPECT_EQ(machine->attempts(), 1);
+}
+
+TEST_F(AcquireSteps, APollerTriesAtThePolicysPaceAndOnceMoreAtItsDeadline) {
+    begin(Topology::context, 25ms);
+    for (const Span at : {0ms, 10ms, 20ms}) {
+        EXPECT_EQ(now, start + at);
+        reply({});
+        resume(); // Waking early changes nothing.
+        sleep();
+    }
+    EXPECT_EQ(now, start + 25ms);
+    reply({});
+    EXPECT_TRUE(ended(Outcome::busy));
+    EXPECT_FALSE(machine->needs_clean_up());
+}
+
+TEST_F(AcquireSteps, ACallThatInsistsAsksWhoHasTheLockBeforeItTimesOut) {
+    begin(Topology::context, std::nullopt, redlock::FixedBackoff{.max_attempts = 1});
+    reply({});
+    EXPECT_EQ(machine->state(), State::explaining);
+    Result holder = numbers({1, 0, 0, -1, 0});
+    holder.reply.items[2].text = "rival";
+    reply(holder);
+    EXPECT_TRUE(ended(Outcome::busy));
+    EXPECT_EQ(machine->explanation(), "held by \"rival\", which never expires");
+}
+
+TEST_F(AcquireSteps, AQueuedWaiterSleepsUntilAMessageAndThenChecksInWithItsTicket) {
+    wait_in_queue();
+    EXPECT_EQ(step.until, start + 900ms);
+    now += 5ms;
+    conditions.notified = true;
+    EXPECT_EQ(machine->urgency(now, conditions), Urgency::urgent);
+    resume();
+    EXPECT_NE(words().find(" t1 77 s1:channel"), std::string::npos) << words();
+    reply({.yes = true});
+    EXPECT_TRUE(ended(Outcome::granted));
+}
+
+TEST_F(AcquireSteps, AMessageThatComesDuringACheckInIsNotLost) {
+    wait_in_queue();
+    sleep();
+    EXPECT_EQ(sent_in(step).request.path, Path::routine);
+    conditions.notified = true;
+    reply(numbers({0, 77, 30'000, 0, 1}));
+    EXPECT_LE(step.until, now);
+}
+
+TEST_F(AcquireSteps, AWaiterThatLosesItsSubscriptionChecksInAtOnceAndThenPolls) {
+    wait_in_queue();
+    conditions.wake_address.clear();
+    now += 50ms;
+    resume();
+    reply(numbers({0, 77, 30'000, 0, 1}));
+    EXPECT_EQ(step.until, now + 10ms);
+}
+
+TEST_F(AcquireSteps, ACrowdChecksInLessOftenAndTellsTheServerToWaitLonger) {
+    conditions.crowd = 80'000;
+    wait_in_queue();
+    EXPECT_EQ(step.until, start + 10s);
+    sleep();
+    EXPECT_NE(words().find(" 11100"), std::string::npos) << words();
+}
+
+TEST_F(AcquireSteps, AStopWithdrawsThePlaceAndLeavesItToTheBackgroundIfThatFails) {
+    for (const bool confirmed : {true, false}) {
+        conditions = {};
+        wait_in_queue();
+        conditions.stopped = true;
+        resume();
+        EXPECT_EQ(machine->state(), State::withdrawing);
+        EXPECT_TRUE(words().ends_with(" t1 x t1"));
+        reply(confirmed ? number(0) : cut_off());
+        EXPECT_TRUE(ended(Outcome::cancelled));
+        EXPECT_EQ(machine->needs_clean_up(), !confirmed);
+    }
+}
+
+TEST_F(AcquireSteps, AfterABrokenConnectionTheSameTokenIsTriedWithAScriptThatKnowsIt) {
+    begin(Topology::master);
+    reply(cut_off());
+    sleep();
+    EXPECT_NE(sent_in(step).request.script, nullptr);
+    reply({.yes = true});
+    EXPECT_EQ(machine->claim().token(), "t1");
+}
+
+TEST_F(AcquireSteps, ATokenThatWasUndoneIsReleasedUntilThatIsConfirmedAndNeverUsedAgain) {
+    begin(Topology::master);
+    reply({.fault = {Cause::timed_out, "silence"}, .unsure = true, .undone = true});
+    for (const Result& result : {cut_off(), number(0)}) {
+        sleep();
+        EXPECT_EQ(machine->state(), State::undoing);
+        EXPECT_TRUE(words().ends_with(" t1"));
+        reply(result);
+    }
+    EXPECT_EQ(words(), "SET k t2 NX PX 30000");
+}
+
+TEST_F(AcquireSteps, AGrantThatComesAfterItsTtlIsGivenBack) {
+    begin(Topology::master, 0s);
+    sent_at = std::exchange(now, now + 30s);
+    reply({.yes = true});
+    EXPECT_EQ(machine->state(), State::withdrawing);
+    reply(number(0));
+    EXPECT_TRUE(ended(Outcome::too_late));
+}
+
+TEST_F(AcquireSteps, ALastingRefusalEndsTheCallAtOnceAndSoDoesAnyFaultOnAContext) {
+    begin(Topology::master);
+    reply(refusal(Cause::credentials));
+    EXPECT_TRUE(ended(Outcome::failed));
+    begin(Topology::context);
+    reply(refusal(Cause::broken));
+    EXPECT_TRUE(ended(Outcome::failed));
+}
+
+TEST_F(AcquireSteps, EachRoundOnAQuorumHasANewTokenUnderOneBarrier) {
+    begin(Topology::quorum, 1min, redlock::FixedBackoff{}, Kind::writer());
+    for (const std::string token : {"t2", "t3"}) {
+        reply({.undone = true});
+        sleep();
+        EXPECT_NE(words().find(token + " x 30000 writer t2"), std::string::npos) << words();
+    }
+}
+
+TEST_F(AcquireSteps, NothingIsSentWhileAnotherThreadHasTheObject) {
+    conditions.turn = Turn::locked_out;
+    begin(Topology::master, 1s);
+    sleep();
+    EXPECT_TRUE(ended(Outcome::not_tried));
+}
+
+TEST_F(AcquireSteps, ACallBehindOthersAsksTheServerOnlyIfItCannotTellThatTheKeyIsBusy) {
+    for (const bool known : {true, false}) {
+        conditions = {.turn = Turn::behind, .known_busy = known};
+        begin(Topology::master, 1s);
+        sleep();
+        EXPECT_TRUE(known ? ended(Outcome::busy) : words().starts_with("SET"));
+    }
+}
+
+TEST_F(AcquireSteps, ACallThatNeverGetsRoomSaysThatTheClientIsOverloaded) {
+    conditions.throttled = true;
+    begin(Topology::master, 1s);
+    sleep();
+    sleep();
+    EXPECT_EQ(now, start + 2s);
+    EXPECT_TRUE(ended(Outcome::failed));
+    EXPECT_NE(machine->fault().text.find("overloaded"), std::string::npos);
+}
+
+TEST_F(AcquireSteps, AUsersPolicyRunsOnlyAfterTheMachineHasAskedForAThreadForIt) {
+    struct Counting {
+        int* calls;
+        [[nodiscard]] Span delay(int /*attempt*/) const { return ++*calls * 1s; }
+        static bool gives_up(int /*attempt*/, Millis /*waited*/) { return false; }
+    };
+    int calls = 0;
+    begin(Topology::context, std::nullopt, Counting{&calls});
+    reply({});
+    EXPECT_EQ(step.kind, Step::Kind::ask_policy);
+    EXPECT_EQ(calls, 0);
+    resume();
+    EXPECT_EQ(step.until, start + 1s);
+}
+
+TEST_F(AcquireSteps, AnAbortReleasesAGrant) {
+    begin(Topology::context);
+    reply({.yes = true});
+    step = machine->abort(now);
+    EXPECT_EQ(words(), "k t1");
+    reply(number(1));
+    EXPECT_TRUE(ended(Outcome::cancelled));
+}
+
+} // namespace machines
