@@ -68,13 +68,18 @@ TEST_F(Package, FindPackageNamesWhatIsMissing) {
     EXPECT_TRUE(configure({"-DHIREDIS_LIBRARY=OFF"}).ends(1, {"needs hiredis"}));
 }
 
-TEST_F(Package, FetchContentWorksFromAGitUrl) {
-    ASSERT_TRUE((Program{
-        {"sh", "-ec",
-         R"(cd "$0"; git init -b main; git add .
-                             git -c user.name=test -c user.email= commit --no-gpg-sign -m test)",
-         source}}.ends(0)));
-    build_and_run({"-DWAY=FetchContent", "-DFROM=file://" + source});
+TEST_F(Package, FindPackageGivesTheCompiledModeToo) {
+    install();
+    build_and_run({"-DWAY=find_package", "-DCMAKE_PREFIX_PATH=" + prefix, "-DCOMPILED=ON",
+                   "-DWITH_TLS=ON", "-DBUILD_SHARED_LIBS=ON",
+                   "-DCMAKE_CXX_VISIBILITY_PRESET=hidden"});
+}
+
+TEST_F(Package, FetchContentWorksFromAGitUrlInCompiledMode) {
+    const std::string commit = R"(cd "$0"; git init -b main; git add .
+                                  git -c user.name=test -c user.email= commit --no-gpg-sign -m test)";
+    ASSERT_TRUE((Program{{"sh", "-ec", commit, source}}.ends(0)));
+    build_and_run({"-DWAY=FetchContent", "-DFROM=file://" + source, "-DCOMPILED=ON"});
 }
 
 TEST_F(Package, AddSubdirectoryWorksAndAGuardCannotBeTestedAsATemporary) {
@@ -91,6 +96,35 @@ TEST_F(Package, PkgConfigWorksFromAMovedInstallWithCheckedContainers) {
          REDLOCK_COMPILER,
          app}}.ends(0)));
     run(app + "/a.out");
+}
+
+TEST_F(Package, PkgConfigGivesTheCompiledModeWhichLinksOnlyWithItsSourceAndMixesWithTheOther) {
+    install();
+    const auto shell = [&](const std::string& script) {
+        return Program{{"env", "PKG_CONFIG_PATH=" + prefix + "/share/pkgconfig", "sh", "-ec",
+                        R"(cd "$1"; )" + script, REDLOCK_COMPILER, app}};
+    };
+    const std::string link = R"("$0" main.o other.o $(pkg-config --libs redlock-compiled) )";
+    ASSERT_TRUE(shell(R"("$0" -c main.cpp $(pkg-config --variable=source redlock-compiled) \
+                             $(pkg-config --cflags redlock-compiled)
+                         "$0" -c other.cpp $(pkg-config --cflags redlock))")
+                    .ends(0));
+    EXPECT_TRUE(shell(link).ends(1, {"undefined reference"}));
+    ASSERT_TRUE(shell(link + "redlock.o -lhiredis").ends(0));
+    run(app + "/a.out");
+}
+
+TEST_F(Package, UnderAnOlderStandardEachHeaderStopsWithOneError) {
+    for (const fs::directory_entry& header : fs::directory_iterator{source + "/include/redlock"}) {
+        if (header.is_regular_file()) {
+            Program compiler{{REDLOCK_COMPILER, "-std=c++17", "-I" + source + "/include",
+                              "-fsyntax-only", "-include", header.path(), "-x", "c++",
+                              "/dev/null"}};
+            EXPECT_TRUE(compiler.ends(1, {"needs C++20"}));
+            EXPECT_EQ(compiler.output().find("error: "), compiler.output().rfind("error: "))
+                << compiler.output();
+        }
+    }
 }
 
 TEST_F(Package, OneCompilerCommandIsEnough) {
