@@ -1,8 +1,15 @@
-foreach(name IN ITEMS
-    flash_sale nightly_job fenced_write recursive_mutex shared_mutex semaphore acquire_all)
+set(examples flash_sale nightly_job fenced_write recursive_mutex shared_mutex semaphore acquire_all metrics)
+find_path(ASIO_INCLUDE_DIR asio.hpp)
+if(ASIO_INCLUDE_DIR)
+  list(APPEND examples order_service)
+endif()
+foreach(name IN LISTS examples)
   add_executable(redlock_${name} ${name}.cpp)
   set_target_properties(redlock_${name} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(redlock_${name} PRIVATE ${REDLOCK_OWN_TARGET} redlock_warnings)
 endforeach()
+if(ASIO_INCLUDE_DIR)
+  target_include_directories(redlock_order_service SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+endif()
 
 add_subdirectory(cli)

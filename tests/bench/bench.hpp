@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <malloc.h>
 #include <sched.h>
 
 /// docs/benchmarks.md gives each one's method. They print Markdown tables.
@@ -17,6 +18,8 @@ namespace bench {
 void free_lock();
 void quorum();
 void scale();
+void crowds();
+void waiters();
 void contention();
 
 using Clock = std::chrono::steady_clock;
@@ -31,6 +34,11 @@ inline double percentile(std::vector<double> values, double fraction) {
 }
 
 inline double median(const std::vector<double>& values) { return percentile(values, 0.5); }
+
+inline double heap_bytes() {
+    const struct mallinfo2 heap = ::mallinfo2();
+    return static_cast<double>(heap.uordblks + heap.hblkhd);
+}
 
 /// Keeps this process, and those that it starts from now on, on one core.
 inline void pin_to(int core) {

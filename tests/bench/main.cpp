@@ -5,13 +5,13 @@
 #include <map>
 
 int main(int argc, char** argv) try {
-    const std::map<std::string, void (*)()> benchmarks{{"free", bench::free_lock},
-                                                       {"quorum", bench::quorum},
-                                                       {"scale", bench::scale},
-                                                       {"contention", bench::contention}};
+    const std::map<std::string, void (*)()> benchmarks{
+        {"free", bench::free_lock}, {"quorum", bench::quorum},   {"scale", bench::scale},
+        {"crowds", bench::crowds},  {"waiters", bench::waiters}, {"contention", bench::contention}};
     const auto chosen = benchmarks.find(argc == 2 ? argv[1] : "");
     if (chosen == benchmarks.end()) {
-        std::cerr << "usage: tests/bench/run [free | compile | quorum | scale | contention]...\n";
+        std::cerr << "usage: tests/bench/run [free | compile | quorum | scale | crowds | waiters | "
+                     "contention]...\n";
         return 2;
     }
     (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);

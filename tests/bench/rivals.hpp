@@ -25,7 +25,7 @@ public:
                       .text} {}
 
     bool try_lock() {
-        token_ = prefix_ + std::to_string(++count_);
+        token_ = next_token();
         return checked(::redisCommand(context_.get(), "SET k %s NX PX 30000", token_.c_str())) ==
                REDIS_REPLY_STATUS;
     }
@@ -42,6 +42,10 @@ public:
     }
 
 protected:
+    [[nodiscard]] redisContext* context() const { return context_.get(); }
+    [[nodiscard]] const char* digest() const { return digest_.c_str(); }
+    std::string next_token() { return prefix_ + std::to_string(++count_); }
+
     static int checked(void* raw) {
         const redlock::detail::RawReply reply{static_cast<redisReply*>(raw)};
         if (!reply || reply->type == REDIS_REPLY_ERROR) {
@@ -58,7 +62,37 @@ private:
     long count_ = 0;
 };
 
-/// The same, but a release publishes and every waiter tries again.
+/// The same two requests for keys that nobody else wants: `count` keys at a time, pipelined.
+class OwnKey : public Polling {
+public:
+    OwnKey(int port, int first, int count) : Polling{port}, first_{first}, count_{count} {}
+
+    void cycle() {
+        const std::string token = next_token();
+        for (int key = first_; key < first_ + count_; ++key) {
+            ::redisAppendCommand(context(), "SET %d %s NX PX 30000", key, token.c_str());
+        }
+        read_replies();
+        for (int key = first_; key < first_ + count_; ++key) {
+            ::redisAppendCommand(context(), "EVALSHA %s 1 %d %s", digest(), key, token.c_str());
+        }
+        read_replies();
+    }
+
+private:
+    void read_replies() {
+        for (int read = 0; read < count_; ++read) {
+            void* reply = nullptr;
+            ::redisGetReply(context(), &reply);
+            checked(reply);
+        }
+    }
+
+    int first_;
+    int count_;
+};
+
+/// Polling, but a release publishes and every waiter tries again.
 class Stampede : public Polling {
 public:
     explicit Stampede(int port)

@@ -10,16 +10,9 @@
 #include <stdexcept>
 #include <thread>
 
-#include <malloc.h>
-
 namespace bench {
 
 namespace {
-
-double heap_bytes() {
-    const struct mallinfo2 heap = ::mallinfo2();
-    return static_cast<double>(heap.uordblks + heap.hblkhd);
-}
 
 void hold_for_a_minute(const support::Redis& redis, int count) {
     using namespace std::chrono_literals;

@@ -36,6 +36,17 @@ TEST_F(Examples, ThePausedHoldersWriteIsRefused) {
     EXPECT_TRUE(program.ends(0, {"refused the paused", "the document has the second"}));
 }
 
+TEST_F(Examples, TheOrderServiceLosesNoUpdateAndLeavesNoKey) {
+    EXPECT_TRUE(example("order_service").ends(0, {"300 orders on two threads, 0 failed, 0 lost"}));
+    EXPECT_EQ(redis({"DBSIZE"}).number, 0);
+}
+
+TEST_F(Examples, TheMetricsCountEveryHold) {
+    EXPECT_TRUE(example("metrics").ends(0, {"redlock_holds_total 10\n",
+                                            "wait_seconds_bucket{le=\"+Inf\"} 10\n",
+                                            "hold_seconds_bucket{le=\"0.001\"} 0\n"}));
+}
+
 TEST_F(Examples, EachKindOfLockDoesWhatItsExampleSays) {
     EXPECT_TRUE(example("recursive_mutex").ends(0, {"booked the interest", "booked the fee"}));
     EXPECT_TRUE(example("shared_mutex").ends(0, {"in\nthe editor must wait\nthe editor writes\n"}));
