@@ -7,6 +7,10 @@
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char* __tsan_default_options() { return "die_after_fork=0"; }
 
+// An exception that crosses threads is counted inside libstdc++, where ThreadSanitizer cannot see.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() { return "race:exception_ptr::_M_release"; }
+
 namespace suite {
 
 namespace {
