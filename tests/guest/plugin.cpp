@@ -3,18 +3,25 @@
 #include <redlock/client.hpp>
 #include <redlock/mutex.hpp>
 
+#include <atomic>
 #include <chrono>
+#include <functional>
+#include <optional>
 #include <thread>
 
 extern "C" void wait_for_a_loss(const char* url) {
     using namespace std::chrono_literals;
     const redlock::Guard guard =
         redlock::Mutex{redlock::Client{url}, "k", {.ttl = 300ms, .renew = false}}.acquire();
-    const std::stop_token lost = guard.lost_token();
-    // The callback thread is still in here when this thread moves on.
-    auto linger = [] { std::this_thread::sleep_for(20ms); };
-    const std::stop_callback lingering{lost, linger};
-    while (!lost.stop_requested()) {
+    std::atomic<bool> told = false;
+    std::optional<std::stop_callback<std::function<void()>>> callback;
+    callback.emplace(guard.lost_token(), [&] {
+        std::atomic<bool>& flag = told;
+        callback.reset(); // So nothing of ours waits for this thread, which is slow to move on.
+        flag = true;
+        std::this_thread::sleep_for(20ms);
+    });
+    while (!told) {
         std::this_thread::yield();
     }
 }
