@@ -1,14 +1,12 @@
 #include "connect.hpp"
 
+#include <redlock/url.hpp>
 #ifdef REDLOCK_CLI_TLS
 #include <redlock/tls.hpp>
 #endif
 
-#include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
-
-#include <strings.h>
 
 namespace cli {
 
@@ -17,11 +15,6 @@ namespace {
 std::string from_environment(const char* name, const char* otherwise = "") {
     const char* const value = std::getenv(name);
     return value != nullptr ? value : otherwise;
-}
-
-bool is_encrypted(const std::string& url) {
-    const std::size_t start = std::min(url.find_first_not_of(" \t\r\n"), url.size());
-    return ::strncasecmp(url.c_str() + start, "rediss", 6) == 0;
 }
 
 redlock::Tls make_tls([[maybe_unused]] const redlock::TlsOptions& options) {
@@ -43,9 +36,21 @@ redlock::Client connect(const Arguments& arguments) {
     redlock::ClientOptions options{.password = from_environment("REDLOCK_PASSWORD"),
                                    .sentinel_password =
                                        from_environment("REDLOCK_SENTINEL_PASSWORD")};
-    const redlock::TlsOptions& tls = arguments.tls;
-    if (std::any_of(urls.begin(), urls.end(), is_encrypted) ||
-        !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty()) {
+    redlock::TlsOptions tls = arguments.tls;
+    bool encrypted = !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty();
+    std::size_t unverified = 0;
+    for (const std::string& url : urls) {
+        if (const auto asked = redlock::tls_options_of(url)) {
+            encrypted = true;
+            unverified += asked->verify ? 0U : 1U;
+        }
+    }
+    if (unverified != 0 && unverified != urls.size()) {
+        throw std::invalid_argument{
+            "redlock: ssl_cert_reqs=none must be in every URL of a quorum, or in none"};
+    }
+    tls.verify = unverified == 0;
+    if (encrypted) {
         options.tls = make_tls(tls);
     }
     return urls.size() == 1 ? redlock::Client{urls.front(), options}

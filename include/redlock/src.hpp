@@ -12,6 +12,7 @@
 #include <redlock/detail/runtime/client.ipp>
 #include <redlock/detail/runtime/guard.ipp>
 #include <redlock/detail/runtime/lock.ipp>
+#include <redlock/detail/runtime/url.ipp>
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #error "<redlock/src.hpp> needs REDLOCK_SEPARATE_COMPILATION to be defined in every source file"

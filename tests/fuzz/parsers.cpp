@@ -30,6 +30,7 @@ void url(std::string_view text) {
     try {
         const Url parsed = parse_url(text);
         require(!parsed.addresses.empty() && parsed.database >= 0);
+        require(parsed.tls || !parsed.verify);
         for (const Address& address : parsed.addresses) {
             address.port == 0 ? require(address.host.starts_with('/') && address.host.size() < 108)
                               : require_usable(address);

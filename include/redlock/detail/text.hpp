@@ -43,6 +43,14 @@ inline bool contains(std::string_view text, std::string_view part) noexcept {
     return text.find(part) != std::string_view::npos;
 }
 
+inline std::string lower(std::string_view text) {
+    std::string out{text};
+    for (char& letter : out) {
+        letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    }
+    return out;
+}
+
 /// The number that is the whole of `text`, if it lies in [low, high].
 inline std::optional<std::int64_t> parse_number(std::string_view text, std::int64_t low,
                                                 std::int64_t high, int base = 10) noexcept {
