@@ -2,7 +2,7 @@
 
 #include "../../examples/cli/duration.hpp"
 
-#include <redlock/detail/net/classify.hpp>
+#include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/net/url.hpp>
 #include <redlock/detail/route/sentinel.hpp>
 #include <redlock/detail/route/slot_map.hpp>
@@ -41,8 +41,10 @@ void url(std::string_view text) {
 }
 
 void redirect(std::string_view error) {
+    const std::string message = read_error(error, "a\nredis.call('B')\n").fault.text;
+    require(std::all_of(message.begin(), message.end(), [](char letter) { return letter >= ' '; }));
     if (const auto parsed = parse_redirect(error, {"asked", 1})) {
-        require(classify(error) == Cause::redirect && parsed->slot < slot_count);
+        require(cause_of(error) == Cause::redirect && parsed->slot < slot_count);
         require_usable(parsed->address);
     }
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <redlock/detail/net/classify.hpp>
 #include <redlock/detail/net/pipeline.hpp>
+#include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/protocol/request.hpp>
 
 #include <algorithm>
@@ -43,7 +43,7 @@ public:
         send(request, how,
              [this, &request, how, asked, done = std::move(done)](Reply&& reply,
                                                                   const Fault& fault) mutable {
-                 Result result = interpret(std::move(reply), fault);
+                 Result result = interpret(std::move(reply), fault, request.script);
                  result.sent = pipeline_.open() ? std::max(asked, pipeline_.opened_at()) : asked;
                  conclude(request, how, std::move(result), std::move(done));
              });
@@ -85,15 +85,17 @@ private:
         pipeline_.send(command, how.deadline, std::move(handler));
     }
 
-    [[nodiscard]] Result interpret(Reply&& reply, const Fault& fault) const {
+    [[nodiscard]] Result interpret(Reply&& reply, const Fault& fault,
+                                   const Script* script = nullptr) const {
         Result result;
         if (fault) {
             result.fault = {fault.cause, name_ + ": " + fault.text};
             result.unsure = pipeline_.open();
         } else if (reply.type == Reply::Type::error) {
-            result.fault = {classify(reply.text), name_ + ": " + printable(reply.text)};
-            // A script that fails part way keeps the writes it has made.
-            result.unsure = contains(reply.text, "non local key");
+            const ServerError error =
+                read_error(reply.text, script != nullptr ? script->text : std::string_view{});
+            result.fault = {error.fault.cause, name_ + ": " + error.fault.text};
+            result.unsure = error.may_have_run;
         } else if (reply.type == Reply::Type::text && reply.text == "QUEUED") {
             result.fault = {Cause::other, name_ + ": the context is inside MULTI"};
             result.unsure = true;
@@ -119,7 +121,9 @@ private:
 
     /// On any other connection the undo could overtake the request.
     void undo_if_unanswered(const Request& request, Delivery how, Result& result) {
-        if (result.fault.cause == Cause::timed_out && result.unsure && !request.undo.empty()) {
+        const Cause cause = result.fault.cause;
+        if ((cause == Cause::timed_out || cause == Cause::proxy) && result.unsure &&
+            !request.undo.empty()) {
             how.full_text = true;
             send(request.undo.front(), how, nullptr);
             result.undone = true;

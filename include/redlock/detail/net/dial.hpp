@@ -17,12 +17,9 @@ inline void log_in(Pipeline& pipeline, const Access& access) {
         if (reply.type != Reply::Type::error) {
             return;
         }
-        // The error for an unknown command repeats its arguments.
-        const std::string text = contains(reply.text, "unknown command")
-                                     ? "the server has no AUTH command"
-                                     : printable(reply.text);
-        const bool unready = classify(reply.text) == Cause::unready;
-        pipeline.fail({unready ? Cause::unready : Cause::credentials, text});
+        Fault fault = read_error(reply.text).fault;
+        fault.cause = fault.transient() ? fault.cause : Cause::credentials;
+        pipeline.fail(std::move(fault));
     });
 }
 
@@ -30,8 +27,8 @@ inline void select_database(Pipeline& pipeline, int database) {
     const std::string number = std::to_string(database);
     pipeline.greet({"SELECT", number}, [&pipeline, number](Reply&& reply, const Fault& /*fault*/) {
         if (reply.type == Reply::Type::error) {
-            pipeline.fail(
-                {classify(reply.text), "database " + number + ": " + printable(reply.text)});
+            const Fault fault = read_error(reply.text).fault;
+            pipeline.fail({fault.cause, "database " + number + ": " + fault.text});
         }
     });
 }

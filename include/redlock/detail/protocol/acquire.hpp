@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace redlock::detail {
 
@@ -120,6 +121,11 @@ public:
     [[nodiscard]] const std::string& explanation() const noexcept { return explanation_; }
     /// Whether the server could not be told to remove the claim, so that a Client should go on.
     [[nodiscard]] bool needs_clean_up() const noexcept { return needs_clean_up_; }
+    /// The release of an attempt that a proxy has given up on, once. The proxy's server may still
+    /// run that attempt after any release that is sent now, so a Client repeats this one later.
+    [[nodiscard]] std::vector<Request> take_late_undo() noexcept {
+        return std::exchange(late_undo_, {});
+    }
 
 private:
     using Turn = Conditions::Turn;
@@ -222,6 +228,9 @@ private:
             state_ = State::done;
             return Step::finish();
         case Claim::Answer::failed:
+            if (result.fault.cause == Cause::proxy && result.undone) {
+                late_undo_ = answered->request().undo;
+            }
             if (result.undone && names_companion_ && answered->request().keys < 2 &&
                 config_.topology == Topology::quorum) {
                 // The vote has been undone, so the script's one-key form needs a new token.
@@ -387,6 +396,7 @@ private:
     const std::string_view* adopted_;
     Claim claim_{config_};
     std::unique_ptr<RequestMachine> request_; ///< The request in flight.
+    std::vector<Request> late_undo_;
     FaultStreak faults_;
     std::string explanation_;
     Time woke_{}; ///< When the latest attempt, or the latest look at the policy, began.

@@ -11,18 +11,23 @@ namespace redlock::detail {
 struct Fault {
     enum class Cause {
         none,
-        timed_out,      ///< No reply by the deadline.
-        broken,         ///< The connection failed or could not be made.
-        unready,        ///< The server is loading, busy or failing over.
-        redirect,       ///< MOVED or ASK.
-        split,          ///< The request's keys are on both sides of a slot migration.
-        read_only,      ///< The server is a replica.
-        no_script,      ///< The server does not have the script with that digest.
-        credentials,    ///< A password or a certificate was refused.
-        forbidden,      ///< An ACL refused a command, key or channel.
-        wrong_type,     ///< A key holds another type of data.
-        not_replicated, ///< WAIT counted too few replicas.
-        duplicate,      ///< Two addresses of a quorum lead to one server.
+        timed_out,       ///< No reply by the deadline.
+        broken,          ///< The connection failed or could not be made.
+        unready,         ///< The server is loading, busy or failing over.
+        full,            ///< The server takes no more connections.
+        proxy,           ///< A proxy got no answer from its server, which may yet run the request.
+        exhausted,       ///< The server refuses writes until it has memory or disk space again.
+        unknown_command, ///< The server does not have the request's command.
+        unsupported,     ///< It lacks a subcommand, a feature, or a command that a script calls.
+        redirect,        ///< MOVED or ASK.
+        split,           ///< The request's keys are on both sides of a slot migration.
+        read_only,       ///< The server is a replica.
+        no_script,       ///< The server does not have the script with that digest.
+        credentials,     ///< A password or a certificate was refused.
+        forbidden,       ///< An ACL refused a command, key or channel.
+        wrong_type,      ///< A key holds another type of data.
+        not_replicated,  ///< WAIT counted too few replicas.
+        duplicate,       ///< Two addresses of a quorum lead to one server.
         other,
     };
 
@@ -35,7 +40,7 @@ struct Fault {
     /// Whether a Client should expect this to go away by itself.
     [[nodiscard]] bool transient() const noexcept {
         return cause == Cause::timed_out || cause == Cause::broken || cause == Cause::unready ||
-               cause == Cause::split;
+               cause == Cause::full || cause == Cause::proxy || cause == Cause::split;
     }
 
     [[nodiscard]] Errc code() const noexcept {

@@ -76,9 +76,9 @@ public:
     };
 
     /// The release is sent after a loss too, since the key may outlast our trust in it.
-    ReleaseMachine(const LockConfig& config, Request release, Time valid_until,
-                   Time deadline) noexcept
-        : request_{config, std::move(release), deadline}, valid_until_{valid_until} {}
+    ReleaseMachine(const LockConfig& config, Request release, Time valid_until, Time deadline,
+                   Retries retries = Retries::until_deadline) noexcept
+        : request_{config, std::move(release), deadline, retries}, valid_until_{valid_until} {}
 
     Step resume(Time now) {
         const Step step = request_.resume(now);

@@ -39,7 +39,11 @@ private:
     int length_ = 0;
 };
 
-enum class Retries { none, until_deadline };
+enum class Retries {
+    none,
+    until_deadline,
+    patiently, ///< Nobody waits for the result, so a full memory or disk is waited out too.
+};
 
 /// Gets the result of one request. Every other machine sends its requests through one of these.
 ///
@@ -97,19 +101,23 @@ private:
     }
 
     /// A script's second key can be refused while a slot migrates, and under an ACL that allows
-    /// only the lock's own key. The script's one-key form is the plain recipe, which works there.
+    /// only the lock's own key; and a server may lack a command that the queue needs. The script's
+    /// one-key form is the plain recipe, which works there.
     [[nodiscard]] bool companion_is_in_the_way() const noexcept {
         const Cause cause = exchange_.result.fault.cause;
         return request().keys == 2 && request().companion_optional &&
-               (cause == Cause::split || cause == Cause::forbidden || cause == Cause::wrong_type);
+               (cause == Cause::split || cause == Cause::forbidden || cause == Cause::wrong_type ||
+                cause == Cause::unsupported);
     }
 
     [[nodiscard]] bool may_retry() const noexcept {
         const bool stays_split =
             faults_.latest().cause == Cause::split && !request().companion_optional;
-        return retries_ == Retries::until_deadline && faults_.worth_retrying(config_) &&
-               !stays_split && (request().repeatable || !unsure_) &&
-               retry_at_ + Millis{1} < deadline_;
+        const bool can_pass =
+            faults_.worth_retrying(config_) ||
+            (retries_ == Retries::patiently && faults_.latest().cause == Cause::exhausted);
+        return retries_ != Retries::none && can_pass && !stays_split &&
+               (request().repeatable || !unsure_) && retry_at_ + Millis{1} < deadline_;
     }
 
     const LockConfig& config_;

@@ -111,6 +111,11 @@ private:
             current.throttled = !has_room(machine_.urgency(now, current));
         }
         const Step step = machine_.resume(now, current);
+        for (const Request& undo : machine_.take_late_undo()) {
+            for (const int delay : {250, 1'000, 3'000, 10'000}) {
+                lock_->backend->release_at(now + Millis{delay}, lock_->config, undo);
+            }
+        }
         if (step.kind == Step::Kind::subscribe) {
             subscription_ = lock_->backend->subscribe(lock_->config->key, waker_);
             return resume(now);

@@ -58,6 +58,10 @@ public:
                                        const std::shared_ptr<Lease>& /*lease*/,
                                        Time /*valid_until*/) {}
 
+    /// Repeats a release in the background, once `when` has come.
+    virtual void release_at(Time /*when*/, const std::shared_ptr<const LockConfig>& /*config*/,
+                            const Request& /*release*/) {}
+
     /// What limits the requests of that urgency that are in flight to the server of `key`.
     [[nodiscard]] virtual FifoSemaphore* room_for(const std::string& /*key*/, Urgency /*urgency*/) {
         return nullptr;

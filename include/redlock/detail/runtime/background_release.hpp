@@ -20,11 +20,12 @@ public:
 
     /// It sends nothing until it has a permit of `room`, and counts in `count` while it exists.
     BackgroundRelease(LoopDriver& driver, std::shared_ptr<const LockConfig> config, Request release,
-                      Time valid_until, FifoSemaphore& room, std::atomic<std::size_t>& count,
-                      Ended ended)
+                      Time valid_until, Time from, FifoSemaphore& room,
+                      std::atomic<std::size_t>& count, Ended ended)
         : SimpleTask{driver}, config_{std::move(config)},
           machine_{*config_, std::move(release), valid_until,
-                   Clock::now() + std::min(config_->ttl + Millis{2'000}, Millis{60'000})},
+                   from + std::min(config_->ttl + Millis{2'000}, Millis{60'000}),
+                   Retries::patiently},
           room_{room}, count_{count}, ended_{std::move(ended)} {
         ++count_;
     }

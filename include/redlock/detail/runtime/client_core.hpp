@@ -64,6 +64,11 @@ public:
         here().release_in_background(config, std::move(release), lease, valid_until);
     }
 
+    void release_at(Time when, const std::shared_ptr<const LockConfig>& config,
+                    const Request& release) override {
+        here().release_in_background(config, release, nullptr, {}, when);
+    }
+
     [[nodiscard]] FifoSemaphore* room_for(const std::string& key, Urgency urgency) override {
         Sender::Capacity& capacity = here().sender.capacity_for(key);
         return urgency == Urgency::routine ? &capacity.routine : &capacity.acquires;

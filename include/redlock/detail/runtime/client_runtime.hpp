@@ -57,7 +57,8 @@ public:
     /// With a `lease`, this is the hold's first release, and the Client's observer hears how it
     /// went.
     void release_in_background(const std::shared_ptr<const LockConfig>& config, Request release,
-                               std::shared_ptr<Lease> lease, Time valid_until) {
+                               std::shared_ptr<Lease> lease, Time valid_until,
+                               Time from = Clock::now()) {
         constexpr std::size_t max_clean_ups = 200'000; // Past that, keys are left to expire.
         if (!lease && clean_ups_ >= max_clean_ups) {
             return;
@@ -71,9 +72,9 @@ public:
             }
         };
         driver.spawn(std::make_shared<BackgroundRelease>(
-                         driver, config, std::move(release), valid_until,
+                         driver, config, std::move(release), valid_until, from,
                          sender.capacity_for(config->key).releases, count, std::move(ended)),
-                     Clock::now());
+                     from);
     }
 
     [[nodiscard]] Stats stats() const noexcept {

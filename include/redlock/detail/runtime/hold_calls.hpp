@@ -199,7 +199,8 @@ private:
         }
         const Step step = machine_->resume(now);
         state_ = machine_->state();
-        if (state_ == State::failed && machine_->fault().transient()) {
+        if (state_ == State::failed &&
+            (machine_->fault().transient() || machine_->fault().cause == Cause::exhausted)) {
             return leave_to_background(client_ != nullptr, now);
         }
         if (state_ == State::handed_over) {

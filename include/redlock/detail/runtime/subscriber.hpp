@@ -184,7 +184,7 @@ private:
         } else if (!contains(verb, "unsubscribe")) {
             const std::lock_guard lock{mutex_};
             Channel& channel = *channels_.at(name);
-            const Cause cause = classify(reply.text);
+            const Cause cause = cause_of(reply.text);
             if (!refused) {
                 settle(channel, verb == "ssubscribe" ? State::shard : State::plain, {});
             } else if (verb == "ssubscribe" && cause != Cause::redirect) {
