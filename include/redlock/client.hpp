@@ -33,7 +33,8 @@ public:
     ///     redis+sentinel://[[user]:password@]host[:port][,host...]/name[/db]
     ///     unix://[[user]:password@]/path[?db=N]
     ///
-    /// `rediss://` and `rediss+sentinel://` insist on TLS: see `ClientOptions::tls`.
+    /// `rediss://` and `rediss+sentinel://` insist on TLS: see `ClientOptions::tls`. The schemes
+    /// and options of other clients are read too: see docs/deployments.md.
     REDLOCK_DECL explicit Client(std::string_view url, const ClientOptions& options = {});
 
     /// Redlock: a lock is held while a majority of these independent servers says so. Waiters poll.

@@ -20,6 +20,12 @@ class Encryption;
 /// TLS settings, made by `redlock::tls()` in `<redlock/tls.hpp>`. Copies share one OpenSSL context.
 using Tls = std::shared_ptr<const detail::Encryption>;
 
+/// A login. With no user, it is the server's default user's.
+struct Credentials {
+    std::string user{};
+    std::string password{};
+};
+
 /// The settings of a Client. A value out of range throws `std::invalid_argument`.
 struct ClientOptions {
     /// Bounds the constructor, and each later connection with its TLS handshake and login.
@@ -35,8 +41,16 @@ struct ClientOptions {
     std::string sentinel_password{};
     /// If set, every TCP connection is encrypted, whatever the URL's scheme. `rediss://` needs it.
     Tls tls{};
+    /// If set, it is asked for each login, in place of `user`, `password` and the URL's; but not
+    /// for the sentinels'. It runs on a thread of its own, perhaps on several at once, and must not
+    /// use this Client. If it throws or takes longer than `connect_timeout`, only that login fails,
+    /// and is tried again. The end of the Client waits for it to return.
+    std::function<Credentials()> credentials{};
     /// The constructor does not connect, so a service can start before its server does.
     bool lazy = false;
+    /// Turns a "host:port" that a Cluster node or a sentinel announces into one that can be reached
+    /// from here. An empty result keeps the address. It runs as `credentials` does.
+    std::function<std::string(const std::string&)> map_address{};
     /// What `Waiting::automatic` means for this Client's locks.
     Waiting waiting = Waiting::automatic;
     /// Gets the events of every lock of this Client, after the lock's own `Options::on_event` and

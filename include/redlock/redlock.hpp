@@ -13,3 +13,4 @@
 #include <redlock/recursive_mutex.hpp>
 #include <redlock/semaphore.hpp>
 #include <redlock/shared_mutex.hpp>
+#include <redlock/url.hpp>

@@ -15,8 +15,8 @@ struct TlsOptions {
     std::string cert_file{};
     /// Its unencrypted private key. Empty: it is in `cert_file`.
     std::string key_file{};
-    /// The name to send and to verify, in place of each server's host. For a Cluster or sentinels
-    /// that announce addresses which their certificates do not list.
+    /// The name to send and to verify, in place of each server's host. For servers whose
+    /// certificates list neither the URL's host nor the one that they announce.
     std::string server_name{};
     /// False accepts any certificate, and so any impostor.
     bool verify = true;

@@ -1,6 +1,7 @@
 # Tests that run the command, the examples and consumers' builds, as their users do.
 add_executable(redlock_program_tests
-  command_test.cpp command_job_test.cpp command_terminal_test.cpp examples_test.cpp package_test.cpp)
+  command_test.cpp command_job_test.cpp command_terminal_test.cpp command_url_test.cpp
+  examples_test.cpp package_test.cpp)
 target_link_libraries(redlock_program_tests PRIVATE redlock_support GTest::gtest_main)
 set_target_properties(redlock_program_tests PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(redlock_program_tests PRIVATE
@@ -9,7 +10,7 @@ target_compile_definitions(redlock_program_tests PRIVATE
 
 set(groups Package)
 if(REDLOCK_BUILD_EXAMPLES)
-  list(APPEND groups Command CommandJob CommandTerminal Examples)
+  list(APPEND groups Command CommandJob CommandTerminal CommandUrl Examples)
 endif()
 foreach(group IN LISTS groups)
   redlock_add_group(redlock_program_tests ${group} "${group}.*")

@@ -72,6 +72,10 @@ void Proxy::delay_openings(std::chrono::microseconds delay) {
     change([&] { opening_delay_ = delay; });
 }
 
+void Proxy::lead_to(int server_port) {
+    change([&] { server_port_ = server_port; });
+}
+
 void Proxy::cut() {
     change([this] {
         for (Link& link : links_) {
@@ -106,6 +110,15 @@ void Proxy::let_through() {
             link.requests.held_up = false;
         }
     });
+}
+
+void Proxy::answer(const std::string& text, const std::string& reply, const std::string& filler) {
+    change([&] { trap_ = Trap{text, Mishap::none, reply, filler}; });
+}
+
+std::string Proxy::kept() {
+    const std::lock_guard lock{mutex_};
+    return kept_;
 }
 
 bool Proxy::sprung() {
@@ -208,6 +221,12 @@ void Proxy::spring(Link& link, const std::string& bytes) {
     if (!trap_ || bytes.empty() || bytes.find(trap_->text) == std::string::npos) {
         return;
     }
+    if (!trap_->reply.empty()) {
+        kept_ = bytes;
+        link.requests.queue.pop_back();
+        link.replies.queue.push_back({Clock::now(), trap_->reply});
+        link.replies.filler = trap_->filler;
+    }
     switch (trap_->mishap) {
     case Mishap::none: break;
     case Mishap::hold_up: link.requests.held_up = true; break;
@@ -235,6 +254,10 @@ void Proxy::write(Link& link, Half& half, const Setting& setting) {
         // If the receiver has gone, what it sent before that must still arrive.
         if (count < 0 || bytes.erase(0, static_cast<std::size_t>(count)).empty()) {
             half.queue.pop_front();
+        }
+        if (count > 0 && half.queue.empty() && !half.filler.empty()) {
+            half.queue.push_back({Clock::now(), half.filler});
+            return;
         }
     }
 }

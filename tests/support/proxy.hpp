@@ -47,6 +47,8 @@ public:
     void delay(Direction direction, std::chrono::microseconds delay);
     /// Keeps the first bytes of each new connection for this long, as a slow handshake would.
     void delay_openings(std::chrono::microseconds delay);
+    /// New connections go to this port, and the present ones stay where they are.
+    void lead_to(int server_port);
     /// Closes every connection.
     void cut();
     /// While true, new connections are closed at once.
@@ -56,6 +58,11 @@ public:
     /// Arranges a mishap for the next request that contains `text`.
     void on_request(const std::string& text, Mishap mishap);
     void let_through();
+    /// Keeps the next request that contains `text` from the server, and answers it with the bytes
+    /// of `reply`, followed by those of `filler` again and again.
+    void answer(const std::string& text, const std::string& reply, const std::string& filler = {});
+    /// The bytes of the request that `answer` kept.
+    [[nodiscard]] std::string kept();
     /// Whether that mishap has happened.
     [[nodiscard]] bool sprung();
 
@@ -76,6 +83,7 @@ private:
         bool silent = false;
         bool cut_at_data = false;
         bool held_up = false;
+        std::string filler{};
     };
 
     struct Link {
@@ -93,6 +101,8 @@ private:
     struct Trap {
         std::string text;
         Mishap mishap;
+        std::string reply{};
+        std::string filler{};
     };
 
     template <class Change> void change(Change apply);
@@ -113,6 +123,7 @@ private:
     Setting replies_;
     std::chrono::microseconds opening_delay_{};
     std::optional<Trap> trap_;
+    std::string kept_;
     bool refusing_ = false;
     bool stopping_ = false;
     std::thread thread_;

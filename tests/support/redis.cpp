@@ -115,7 +115,8 @@ void Redis::start() {
             throw std::runtime_error{"the server did not start: " + read_file(directory_ / "log")};
         }
         const std::string answer = (*this)({"PING"}).text;
-        return answer == "PONG" || (security_.password.empty() && answer.starts_with("NOAUTH"));
+        return answer == "PONG" || answer.starts_with("ERR unknown command") ||
+               (security_.password.empty() && answer.starts_with("NOAUTH"));
     });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/net/endpoint_report.hpp>
 #include <redlock/detail/net/pipeline.hpp>
 #include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/protocol/request.hpp>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,14 +25,31 @@ struct Delivery {
     bool full_text = false; ///< Nobody may be there to resend it, so it must not meet NOSCRIPT.
 };
 
+/// A script that does nothing, to find out whether a server runs scripts. A proxy needs a `key`.
+inline Request script_probe(std::string_view key = {}) {
+    static constinit ScriptSource source{"return 1"};
+    return {.script = source.script(),
+            .keys = key.empty() ? 0U : 1U,
+            .words = key.empty() ? Command{} : Command{key},
+            .tally = Tally::survey};
+}
+
 /// Carries requests to one server: scripts by digest once the server has their text, WAIT after a
 /// write that needs replicas, and the undo behind a request that goes unanswered.
 class Connection {
 public:
-    Connection(std::unique_ptr<Stream> stream, std::string name, Time connect_by,
-               Pipeline::Users users)
-        : pipeline_{std::move(stream), connect_by, users}, name_{std::move(name)} {}
+    /// A connection of a Client.
+    Connection(std::unique_ptr<Stream> stream, const Node& node, Pipeline::Users users)
+        : pipeline_{std::move(stream), after(Clock::now(), node->access.connect_timeout), users},
+          name_{node->name}, commands_{node->access.commands}, report_{std::in_place, node,
+                                                                       pipeline_} {}
 
+    /// A connection on the user's context.
+    Connection(std::unique_ptr<Stream> stream, std::string name)
+        : pipeline_{std::move(stream), never, Pipeline::Users::one}, name_{std::move(name)} {}
+
+    /// Only a Client's connection has one.
+    [[nodiscard]] EndpointReport& report() noexcept { return *report_; }
     [[nodiscard]] Pipeline& pipeline() noexcept { return pipeline_; }
 
     /// Tells the server behind two addresses apart from two servers. Empty unless it was asked.
@@ -39,11 +58,17 @@ public:
 
     /// `request` must live until `done` has run or the connection has been told to `forget`.
     void ask(const Request& request, Delivery how, Done done) {
+        if (commands_->lacks(OptionalCommand::eval) && request.script == nullptr &&
+            !request.undo.empty()) {
+            ask_if_scripts_run(request, how, std::move(done));
+            return;
+        }
         const Time asked = Clock::now();
+        how.full_text = how.full_text || !may_send_digest(request.script);
         send(request, how,
              [this, &request, how, asked, done = std::move(done)](Reply&& reply,
                                                                   const Fault& fault) mutable {
-                 Result result = interpret(std::move(reply), fault, request.script);
+                 Result result = interpret(std::move(reply), fault, &request);
                  result.sent = pipeline_.open() ? std::max(asked, pipeline_.opened_at()) : asked;
                  conclude(request, how, std::move(result), std::move(done));
              });
@@ -63,6 +88,32 @@ private:
         Delivery how;
     };
 
+    /// A lock that is taken where scripts are disabled could not be released, so they are tried
+    /// first. They may have been enabled since they were last refused.
+    void ask_if_scripts_run(const Request& request, Delivery how, Done&& done) {
+        const auto probe = std::make_shared<const Request>(script_probe(request.key()));
+        ask(*probe, {.deadline = how.deadline, .asking = how.asking, .full_text = true},
+            [this, probe, &request, how, done = std::move(done)](Result&& result) mutable {
+                if (result.fault) {
+                    done({.fault = std::move(result.fault), .reply = std::move(result.reply)});
+                } else {
+                    ask(request, how, std::move(done));
+                }
+            });
+    }
+
+    /// False the first time that it is asked about a script, whose text is then sent.
+    bool may_send_digest(const Script* script) {
+        if (script == nullptr) {
+            return false;
+        }
+        if (std::find(scripts_.begin(), scripts_.end(), script) == scripts_.end()) {
+            scripts_.push_back(script);
+            return false;
+        }
+        return !commands_->lacks(OptionalCommand::evalsha);
+    }
+
     void send(const Request& request, Delivery how, Pipeline::Handler handler) {
         if (how.asking) {
             pipeline_.send({"ASKING"}, how.deadline, nullptr);
@@ -71,43 +122,55 @@ private:
             pipeline_.send(request.words, how.deadline, std::move(handler));
             return;
         }
-        const bool known =
-            std::find(scripts_.begin(), scripts_.end(), request.script) != scripts_.end();
-        if (!known) {
-            scripts_.push_back(request.script);
-        }
         const std::string keys = std::to_string(request.keys);
-        Command command = known && !how.full_text ? Command{"EVALSHA", request.script->digest, keys}
-                                                  : Command{"EVAL", request.script->text, keys};
+        Command command = !how.full_text ? Command{"EVALSHA", request.script->digest, keys}
+                                         : Command{"EVAL", request.script->text, keys};
         for (std::size_t index = 0; index < request.words.size(); ++index) {
             command.add(request.words[index]);
         }
         pipeline_.send(command, how.deadline, std::move(handler));
     }
 
+    /// `request` is null for a command that the connection has added.
     [[nodiscard]] Result interpret(Reply&& reply, const Fault& fault,
-                                   const Script* script = nullptr) const {
+                                   const Request* request = nullptr) {
         Result result;
         if (fault) {
-            result.fault = {fault.cause, name_ + ": " + fault.text};
+            result.fault = {fault.cause, fault.text};
             result.unsure = pipeline_.open();
         } else if (reply.type == Reply::Type::error) {
-            const ServerError error =
-                read_error(reply.text, script != nullptr ? script->text : std::string_view{});
-            result.fault = {error.fault.cause, name_ + ": " + error.fault.text};
+            const bool scripted = request != nullptr && request->script != nullptr;
+            ServerError error =
+                read_error(reply.text, scripted ? request->script->text : std::string_view{});
+            result.fault = std::move(error.fault);
             result.unsure = error.may_have_run;
         } else if (reply.type == Reply::Type::text && reply.text == "QUEUED") {
-            result.fault = {Cause::other, name_ + ": the context is inside MULTI"};
+            result.fault = {Cause::other, "the context is inside MULTI"};
             result.unsure = true;
         } else {
             result.yes = reply.number > 0 || reply[0].number > 0 || reply.text == "OK";
+        }
+        if (report_ && fault) {
+            report_->on_failure(result.fault);
+        } else if (report_) {
+            // Only an acquire has an undo, and a replica refuses every acquire.
+            report_->on_reply(result.fault, request != nullptr && !request->undo.empty());
+        }
+        if (result.fault) {
+            result.fault.text.insert(0, name_ + ": ");
         }
         result.reply = std::move(reply);
         return result;
     }
 
     void conclude(const Request& request, Delivery how, Result&& result, Done&& done) {
-        if (result.fault.cause == Cause::no_script && !how.full_text) {
+        const Cause cause = result.fault.cause;
+        if (request.script != nullptr &&
+            (cause == Cause::unknown_command || (how.full_text && !result.fault))) {
+            commands_->note(how.full_text ? OptionalCommand::eval : OptionalCommand::evalsha,
+                            !result.fault);
+        }
+        if ((cause == Cause::no_script || cause == Cause::unknown_command) && !how.full_text) {
             how.full_text = true;
             ask(request, how, std::move(done));
         } else if (result.yes && request.replicas > 0) {
@@ -172,6 +235,8 @@ private:
 
     Pipeline pipeline_;
     std::string name_;
+    std::shared_ptr<KnownCommands> commands_ = std::make_shared<KnownCommands>();
+    std::optional<EndpointReport> report_;
     std::string identity_;
     std::vector<const Script*> scripts_;
     std::list<Write> unconfirmed_;

@@ -2,6 +2,7 @@
 
 #include <redlock/detail/net/connection.hpp>
 #include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/net/login.hpp>
 #include <redlock/detail/net/socket.hpp>
 
 #include <memory>
@@ -9,19 +10,6 @@
 #include <utility>
 
 namespace redlock::detail {
-
-inline void log_in(Pipeline& pipeline, const Access& access) {
-    const Command command = access.user.empty() ? Command{"AUTH", access.password}
-                                                : Command{"AUTH", access.user, access.password};
-    pipeline.greet(command, [&pipeline](Reply&& reply, const Fault& /*fault*/) {
-        if (reply.type != Reply::Type::error) {
-            return;
-        }
-        Fault fault = read_error(reply.text).fault;
-        fault.cause = fault.transient() ? fault.cause : Cause::credentials;
-        pipeline.fail(std::move(fault));
-    });
-}
 
 inline void select_database(Pipeline& pipeline, int database) {
     const std::string number = std::to_string(database);
@@ -42,25 +30,31 @@ inline void ask_identity(Connection& connection) {
     });
 }
 
-/// Starts a connection without waiting for it. A failure comes as the fault of its requests.
-inline std::shared_ptr<Connection> dial(const Endpoint& endpoint, std::size_t failed_dials,
-                                        Pipeline::Users users) {
-    const Access& access = endpoint.access;
-    std::unique_ptr<Stream> stream = std::make_unique<Socket>(endpoint, failed_dials);
-    if (access.encryption && endpoint.address.port != 0) {
-        stream = access.encryption->wrap(std::move(stream), endpoint.address.host);
-    }
-    auto connection = std::make_shared<Connection>(
-        std::move(stream), endpoint.name, after(Clock::now(), access.connect_timeout), users);
-    if (!access.password.empty() || !access.user.empty()) {
-        log_in(connection->pipeline(), access);
-    }
+/// What a new connection sends after its login.
+inline void greet(Connection& connection, const Access& access) {
     if (access.database != 0) {
-        select_database(connection->pipeline(), access.database);
+        select_database(connection.pipeline(), access.database);
     }
     if (access.identify) {
-        ask_identity(*connection);
+        ask_identity(connection);
     }
+}
+
+/// Starts a connection without waiting for it. A failure comes as the fault of its requests.
+inline std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users) {
+    const Access& access = node->access;
+    std::unique_ptr<Stream> stream = std::make_unique<Socket>(node);
+    if (access.encryption && node->address.port != 0) {
+        stream = access.encryption->wrap(std::move(stream), access.must_verify);
+    }
+    auto connection = std::make_shared<Connection>(std::move(stream), node, users);
+    connection->pipeline().greet_with([&dialled = *connection, node, login = Login{}]() mutable {
+        const BlockingCall* const awaited = login.advance(dialled.pipeline(), *node);
+        if (awaited == nullptr) {
+            greet(dialled, node->access);
+        }
+        return awaited;
+    });
     return connection;
 }
 

@@ -1,70 +1,38 @@
 #pragma once
 
-#include <redlock/detail/net/lookup.hpp>
-#include <redlock/detail/net/stream.hpp>
-#include <redlock/detail/os/clock.hpp>
-#include <redlock/detail/text.hpp>
+#include <redlock/detail/net/access.hpp>
+#include <redlock/detail/net/idle_connections.hpp>
+#include <redlock/detail/net/resolver.hpp>
+#include <redlock/detail/net/server_state.hpp>
 
+#include <algorithm>
+#include <atomic>
 #include <memory>
 #include <string>
 #include <utility>
 
 namespace redlock::detail {
 
-/// A host and port or, with port 0, the path of a Unix socket.
-struct Address {
-    std::string host{};
-    int port = 0;
-
-    bool operator==(const Address&) const = default;
-
-    [[nodiscard]] std::string name() const {
-        if (port == 0) {
-            return printable(host);
-        }
-        const std::string shown = printable(host);
-        return (contains(host, ":") ? '[' + shown + ']' : shown) + ':' + std::to_string(port);
-    }
-};
-
-/// The seam that keeps OpenSSL out of every header but `tls.hpp`.
-class Encryption {
-public:
-    Encryption() = default;
-    Encryption(const Encryption&) = delete;
-    Encryption& operator=(const Encryption&) = delete;
-    virtual ~Encryption() = default;
-
-    [[nodiscard]] virtual std::unique_ptr<Stream> wrap(std::unique_ptr<Stream> socket,
-                                                       const std::string& host) const = 0;
-};
-
-/// What every new connection to a server needs, so that a reconnect restores all of it.
-struct Access {
-    std::string user{};
-    std::string password{};
-    int database = 0;
-    std::shared_ptr<const Encryption> encryption{};
-    Span connect_timeout{};
-    bool identify = false; ///< Ask the server for its run id.
-    HelperThreads* helpers = nullptr;
-
-    /// A copy for one process, whose blocking calls go to `threads`.
-    [[nodiscard]] Access with(HelperThreads& threads) const {
-        Access copy = *this;
-        copy.helpers = &threads;
-        return copy;
-    }
-};
-
-/// One server, as all of a Client's connections to it know it.
+/// One server, as all of a Client's connections to it know it. What one connection finds out, it
+/// records here through its `EndpointReport`, and the others follow.
 struct Endpoint {
     Endpoint(Address where, Access how) : address{std::move(where)}, access{std::move(how)} {}
 
     Address address;
     Access access;
     std::string name = address.name();
-    mutable Resolver resolver;
+    /// Whether the address came from a Cluster node or a sentinel, and not from the URL.
+    bool announced =
+        std::find(access.listed.begin(), access.listed.end(), address) == access.listed.end();
+
+    std::shared_ptr<Resolver> resolver =
+        std::make_shared<Resolver>(address, announced ? access.map_address : nullptr);
+    mutable ServerState state;
+    mutable IdleConnections idle;
+    /// How many of the I/O thread's own connections have had an answer and are still open.
+    mutable std::atomic<int> shared_connections{0};
+    /// How many calls of `ClientOptions::credentials` have yet to return.
+    std::shared_ptr<std::atomic<int>> asking = std::make_shared<std::atomic<int>>(0);
 };
 
 using Node = std::shared_ptr<const Endpoint>;

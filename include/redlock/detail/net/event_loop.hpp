@@ -93,8 +93,10 @@ public:
             timers_.extract(timers_.begin()).mapped()();
         }
         for (Link& link : links_) {
-            if (link.connection && link.connection->pipeline().closing()) {
-                retire(link);
+            retire_if_unfit(link);
+            if (users_ == Pipeline::Users::many && link.connection &&
+                link.connection->pipeline().idle()) {
+                leave(link); // If it is a caller's, which was taken for want of another.
             }
         }
         std::erase_if(retired_,
@@ -121,20 +123,14 @@ public:
         }
     }
 
-    /// Reads what came while nobody was using the loop, so that no request's fate depends on a
-    /// connection that was closed while idle.
+    /// Takes back the connections that were left idle, and reads what has come on them meanwhile.
     void catch_up() {
         const Time now = Clock::now();
         for (Link& link : links_) {
-            if (link.connection && std::max(link.heard_at(), link.caught_up) < now - Millis{1}) {
-                link.caught_up = now;
-                Pipeline& pipeline = link.connection->pipeline();
-                // The end of a connection may be behind replies that nobody waited for.
-                for (Time heard = never; heard != pipeline.heard_at() && !pipeline.fault();) {
-                    heard = pipeline.heard_at();
-                    pipeline.service(true);
-                }
+            if (!link.connection && link.slot) {
+                link.connection = link.node->idle.take_back(*link.slot, now);
             }
+            catch_up(link, now);
         }
     }
 
@@ -142,13 +138,15 @@ public:
     void forget() {
         timers_.clear();
         parked_.clear();
-        retired_.clear();
-        for (const Link& link : links_) {
+        for (Link& link : links_) {
             if (link.connection) {
                 link.connection->pipeline().flush();
                 link.connection->forget();
             }
+            retire_if_unfit(link);
+            leave(link);
         }
+        retired_.clear();
     }
 
     /// Fails every connection, and drops the work that waits for a timer or for a survey.
@@ -184,8 +182,8 @@ private:
         Node node;
         int purpose; ///< `subscriptions`, `routine`, or how many replicas its requests wait for.
         std::shared_ptr<Connection> connection{};
-        std::size_t failed_dials = 0;
         bool was_open = false; ///< An earlier connection was made, and then lost.
+        std::shared_ptr<IdleConnections::Slot> slot{};
         Span grace{};
         Time asked{};
         Time heard{};
@@ -207,11 +205,16 @@ private:
             (!link.connection || link.connection->pipeline().idle())) {
             link.asked = Clock::now();
         }
-        if (link.connection && link.connection->pipeline().closing()) {
-            retire(link);
+        retire_if_unfit(link);
+        if (!link.connection && purpose != subscriptions &&
+            link.node->state.refuses_connections(Clock::now())) {
+            if (const Link* const other = working_link_to(link.node)) {
+                return other->connection;
+            }
+            take_idle_connection(link);
         }
         if (!link.connection) {
-            link.connection = dial(*node, link.failed_dials, users);
+            link.connection = dial(link.node, users);
             link.connection->pipeline().allow_grace(link.grace);
             link.connection->pipeline().report_to(
                 std::make_unique<ConnectionReporter>(observer_, node->name, link.was_open));
@@ -219,11 +222,78 @@ private:
         return link.connection;
     }
 
+    /// While a server refuses new connections, one that is open for another purpose has to do.
+    [[nodiscard]] const Link* working_link_to(const Node& node) const noexcept {
+        for (const Link& link : links_) {
+            if (link.node == node && link.connection && link.connection->report().answered() &&
+                !link.connection->pipeline().closing()) {
+                return &link;
+            }
+        }
+        return nullptr;
+    }
+
+    /// Failing that, so has one that another event loop has left.
+    void take_idle_connection(Link& link) {
+        for (const Time now = Clock::now();
+             !link.connection && link.node->state.refuses_connections(now);) {
+            link.connection = link.node->idle.take_any(now, users_ == Pipeline::Users::many);
+            if (!link.connection) {
+                return;
+            }
+            catch_up(link, now);
+            retire_if_unfit(link);
+        }
+    }
+
+    /// Leaves a caller's connection where other event loops can find it.
+    static void leave(Link& link) {
+        if (link.connection && link.connection->report().answered() &&
+            link.connection->pipeline().users() == Pipeline::Users::one) {
+            link.slot = link.slot ? link.slot : link.node->idle.make_slot();
+            link.heard = link.heard_at();
+            link.node->idle.leave(*link.slot, std::move(link.connection));
+        }
+    }
+
+    /// No request's fate is to depend on a connection that was closed while nobody was reading it.
+    static void catch_up(Link& link, Time now) {
+        if (link.connection &&
+            std::max(link.connection->pipeline().heard_at(), link.caught_up) < now - Millis{1}) {
+            link.caught_up = now;
+            Pipeline& pipeline = link.connection->pipeline();
+            // The end of a connection may be behind replies that nobody waited for.
+            for (Time heard = never; heard != pipeline.heard_at() && !pipeline.fault();) {
+                heard = pipeline.heard_at();
+                pipeline.service(true);
+            }
+        }
+    }
+
+    /// Gives up a connection that has failed, or that may lead to another server than a new one
+    /// would. A caller's is kept until it has had its replies, so that no release overtakes them.
+    void retire_if_unfit(Link& link) {
+        if (!link.connection) {
+            return;
+        }
+        Pipeline& pipeline = link.connection->pipeline();
+        if (link.node->state.outdated(pipeline.made_at()) &&
+            (users_ == Pipeline::Users::many || pipeline.idle())) {
+            pipeline.drain();
+        }
+        if (pipeline.closing()) {
+            retire(link);
+        }
+    }
+
     void retire(Link& link) {
         const Pipeline& pipeline = link.connection->pipeline();
         link.heard = link.heard_at();
         link.was_open = link.was_open || pipeline.open();
-        link.failed_dials += pipeline.open() ? 0U : 1U;
+        // A proxy may hang up on every subscription, which says nothing about other connections.
+        if (link.purpose != subscriptions) {
+            link.connection->report().on_close();
+        }
         // A server works through every handshake, even an abandoned one. Clients that gave each
         // only as long as the last would keep a slow server from ever catching up. The first reply
         // can take twice as long again as the handshake.

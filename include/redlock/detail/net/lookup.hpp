@@ -1,11 +1,9 @@
 #pragma once
 
-#include <redlock/detail/os/thread.hpp>
 #include <redlock/detail/protocol/fault.hpp>
 
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,6 +19,10 @@ struct SocketAddress {
         std::memcpy(&address, bytes, size);
     }
 
+    bool operator==(const SocketAddress& other) const noexcept {
+        return size == other.size && std::memcmp(&address, &other.address, size) == 0;
+    }
+
     sockaddr_storage address{};
     socklen_t size;
 };
@@ -29,11 +31,13 @@ struct SocketAddress {
 struct Resolved {
     std::vector<SocketAddress> addresses{};
     Fault fault{};
+    bool no_such_name = false; ///< The fault is the name server's answer, not its failure.
+    std::string host{};        ///< The host that was resolved.
 };
 
 /// With port 0, `host` is the path of a Unix socket. It may block, unless `AI_NUMERICHOST` is set.
 inline Resolved resolve(const std::string& host, int port, int flags) {
-    Resolved resolved;
+    Resolved resolved{.host = host};
     if (sockaddr_un local{}; port == 0) {
         local.sun_family = AF_UNIX;
         host.copy(local.sun_path, sizeof local.sun_path - 1);
@@ -46,7 +50,8 @@ inline Resolved resolve(const std::string& host, int port, int flags) {
     addrinfo* found = nullptr;
     if (const int error =
             ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-        return {.fault = {Cause::broken, std::string{"cannot resolve: "} + ::gai_strerror(error)}};
+        return {.fault = {Cause::broken, std::string{"cannot resolve: "} + ::gai_strerror(error)},
+                .no_such_name = error == EAI_NONAME};
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner{found, &::freeaddrinfo};
     for (; found != nullptr; found = found->ai_next) {
@@ -54,51 +59,5 @@ inline Resolved resolve(const std::string& host, int port, int flags) {
     }
     return resolved;
 }
-
-class Lookup final : public BlockingCall {
-public:
-    Lookup(std::string host, int port) : host_{std::move(host)}, port_{port} {}
-
-    [[nodiscard]] const Resolved& result() const noexcept { return result_; }
-
-private:
-    void run() noexcept override {
-        try {
-            result_ = resolve(host_, port_, 0);
-        } catch (const std::bad_alloc&) {
-            result_.fault = out_of_memory();
-        }
-    }
-
-    std::string host_;
-    int port_;
-    Resolved result_;
-};
-
-/// Resolves one server's name on a helper thread. Connections that ask meanwhile share the lookup.
-class Resolver {
-public:
-    /// Returns a lookup to wait for; or null, after it has put the answer in `at_once`.
-    std::shared_ptr<const Lookup> look_up(const std::string& host, int port, HelperThreads& helpers,
-                                          Resolved& at_once) try {
-        if (at_once = resolve(host, port, AI_NUMERICHOST); !at_once.fault) {
-            return nullptr;
-        }
-        const std::lock_guard lock{mutex_};
-        std::shared_ptr<Lookup> lookup = latest_.lock();
-        if (!lookup || lookup->done()) {
-            helpers.start(lookup = std::make_shared<Lookup>(host, port));
-            latest_ = lookup;
-        }
-        return lookup;
-    } catch (const Error& refusal) {
-        at_once.fault = {Cause::broken, refusal.what()};
-        return nullptr;
-    }
-
-private:
-    std::mutex mutex_;
-    std::weak_ptr<Lookup> latest_;
-};
 
 } // namespace redlock::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/net/access.hpp>
 #include <redlock/detail/net/stream.hpp>
 #include <redlock/detail/once.hpp>
 #include <redlock/tls_options.hpp>
@@ -9,11 +9,13 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace redlock::detail {
 
@@ -38,7 +40,9 @@ inline std::string take_openssl_error() {
 /// calls the inner stream.
 class TlsStream final : public Stream {
 public:
-    TlsStream(SSL_CTX& context, std::unique_ptr<Stream> inner, const std::string& host)
+    /// `server_name`, unless it is empty, takes the place of the inner stream's `peer_names`.
+    TlsStream(SSL_CTX& context, std::unique_ptr<Stream> inner, const std::string& server_name,
+              bool verify)
         : inner_{std::move(inner)}, session_{::SSL_new(&context)} {
         BIO* const bio = session_ ? ::BIO_new(bio_method()) : nullptr;
         if (bio == nullptr) {
@@ -47,15 +51,9 @@ public:
         ::BIO_set_data(bio, this);
         ::BIO_set_init(bio, 1);
         ::SSL_set_bio(session_.get(), bio, bio);
-        X509_VERIFY_PARAM* const check = ::SSL_get0_param(session_.get());
-        // An address is checked against the certificate's addresses, and is not sent as SNI.
-        if (::X509_VERIFY_PARAM_set1_ip_asc(check, host.c_str()) != 1) {
-            ::X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-            if (::X509_VERIFY_PARAM_set1_host(check, host.data(), host.size()) != 1) {
-                transport_ = {Cause::credentials, "TLS: the host's name cannot be verified"};
-            }
-            ::SSL_ctrl(session_.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
-                       const_cast<char*>(host.c_str()));
+        ::SSL_set_verify(session_.get(), verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, &check_names);
+        if (!server_name.empty()) {
+            names_.push_back(server_name);
         }
     }
 
@@ -72,6 +70,7 @@ public:
                 return io;
             }
             connected_ = true;
+            name_the_server();
         }
         ::ERR_clear_error();
         return outcome(::SSL_connect(session_.get()), 0);
@@ -102,6 +101,50 @@ public:
     }
 
 private:
+    static bool is_address(const std::string& host) noexcept {
+        ASN1_OCTET_STRING* const address = ::a2i_IPADDRESS(host.c_str());
+        ::ASN1_OCTET_STRING_free(address);
+        return address != nullptr;
+    }
+
+    /// Sends the first of the names as SNI, which must not be an address.
+    void name_the_server() {
+        if (names_.empty()) {
+            names_ = inner_->peer_names();
+        }
+        const auto name = std::find_if_not(names_.begin(), names_.end(), is_address);
+        if (name != names_.end()) {
+            ::SSL_ctrl(session_.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
+                       name->data());
+        }
+    }
+
+    /// OpenSSL calls this for each certificate of the chain, with its own verdict. It can itself
+    /// demand a name and an address, but not one or the other.
+    static int check_names(int trusted, X509_STORE_CTX* chain) noexcept {
+        if (trusted != 1 || ::X509_STORE_CTX_get_error_depth(chain) != 0) {
+            return trusted;
+        }
+        const auto* const session = static_cast<const SSL*>(
+            ::X509_STORE_CTX_get_ex_data(chain, ::SSL_get_ex_data_X509_STORE_CTX_idx()));
+        const std::vector<std::string>& names = owner(::SSL_get_rbio(session)).names_;
+        X509* const certificate = ::X509_STORE_CTX_get_current_cert(chain);
+        for (const std::string& name : names) {
+            const bool listed =
+                is_address(name)
+                    ? ::X509_check_ip_asc(certificate, name.c_str(), 0) == 1
+                    : ::X509_check_host(certificate, name.data(), name.size(),
+                                        X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, nullptr) == 1;
+            if (listed) {
+                return 1;
+            }
+        }
+        const bool addresses = std::all_of(names.begin(), names.end(), is_address);
+        ::X509_STORE_CTX_set_error(chain, addresses ? X509_V_ERR_IP_ADDRESS_MISMATCH
+                                                    : X509_V_ERR_HOSTNAME_MISMATCH);
+        return 0;
+    }
+
     Io outcome(int status, std::size_t count) {
         const int error = status == 1 ? SSL_ERROR_NONE : ::SSL_get_error(session_.get(), status);
         switch (error) {
@@ -117,8 +160,13 @@ private:
         const std::string reason = take_openssl_error();
         if (contains(reason, "certificate verify failed")) {
             const long verdict = ::SSL_get_verify_result(session_.get());
-            return {Cause::credentials, std::string{"TLS: the server's certificate is refused: "} +
-                                            ::X509_verify_cert_error_string(verdict)};
+            const bool mismatch = verdict == X509_V_ERR_IP_ADDRESS_MISMATCH ||
+                                  verdict == X509_V_ERR_HOSTNAME_MISMATCH;
+            return {Cause::credentials,
+                    std::string{"TLS: the server's certificate is refused: "} +
+                        ::X509_verify_cert_error_string(verdict) +
+                        (mismatch ? " (give the name that it lists as TlsOptions::server_name)"
+                                  : " (TlsOptions::ca_file names the authority to trust)")};
         }
         const bool refused = contains(reason, "alert") &&
                              (contains(reason, "certificate") || contains(reason, "unknown ca") ||
@@ -166,20 +214,21 @@ private:
 
     std::unique_ptr<Stream> inner_;
     std::unique_ptr<SSL, OpenSslDeleter> session_;
+    std::vector<std::string> names_; ///< The certificate must list one of these.
     Fault transport_;
     bool connected_ = false;
 };
 
 class OpenSsl final : public Encryption {
 public:
-    explicit OpenSsl(const TlsOptions& options) : server_name_{options.server_name} {
+    explicit OpenSsl(const TlsOptions& options)
+        : server_name_{options.server_name}, verify_{options.verify} {
         SSL_CTX* const context = context_.get();
         require(context != nullptr, "OpenSSL");
         ::SSL_CTX_ctrl(context, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, nullptr);
         ::SSL_CTX_ctrl(context, SSL_CTRL_MODE,
                        SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER,
                        nullptr);
-        ::SSL_CTX_set_verify(context, options.verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
         // OpenSSL would otherwise ask on the terminal for an encrypted key's pass phrase.
         ::SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
         if (options.ca_file.empty()) {
@@ -202,10 +251,12 @@ public:
         }
     }
 
+    [[nodiscard]] bool verifies() const noexcept override { return verify_; }
+
     [[nodiscard]] std::unique_ptr<Stream> wrap(std::unique_ptr<Stream> socket,
-                                               const std::string& host) const override {
-        return std::make_unique<TlsStream>(*context_, std::move(socket),
-                                           server_name_.empty() ? host : server_name_);
+                                               bool must_verify) const override {
+        return std::make_unique<TlsStream>(*context_, std::move(socket), server_name_,
+                                           verify_ || must_verify);
     }
 
 private:
@@ -218,6 +269,7 @@ private:
 
     std::unique_ptr<SSL_CTX, OpenSslDeleter> context_{::SSL_CTX_new(::TLS_client_method())};
     std::string server_name_;
+    bool verify_;
 };
 
 } // namespace redlock::detail

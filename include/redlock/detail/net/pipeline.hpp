@@ -1,8 +1,9 @@
 #pragma once
 
 #include <redlock/detail/net/connection_observer.hpp>
+#include <redlock/detail/net/reply_limit.hpp>
 #include <redlock/detail/net/stream.hpp>
-#include <redlock/detail/os/descriptor.hpp>
+#include <redlock/detail/os/thread.hpp>
 #include <redlock/detail/text.hpp>
 
 #include <algorithm>
@@ -27,6 +28,7 @@ public:
 
     enum class Phase {
         connecting, ///< The stream is being established.
+        preparing,  ///< The `Greeter` is waiting for the user's credentials.
         greeting,   ///< Commands from `greet` are unanswered, and the others are held back.
         open,
     };
@@ -40,6 +42,10 @@ public:
 
     /// Gets the reply, or the fault that came instead. Runs only inside `service`.
     using Handler = std::function<void(Reply&&, const Fault&)>;
+
+    /// Calls `greet` once the stream is established. If it cannot do so yet, it returns the call
+    /// that it is waiting for, and is asked again.
+    using Greeter = std::function<const BlockingCall*()>;
 
     /// Gets what answers no command, on a connection that is subscribed.
     class Listener {
@@ -55,10 +61,12 @@ public:
     Pipeline(std::unique_ptr<Stream> stream, Time connect_by, Users users) noexcept
         : stream_{std::move(stream)}, connect_by_{connect_by}, users_{users} {}
 
+    void greet_with(Greeter greeter) noexcept { greeter_ = std::move(greeter); }
+
     /// Adds a command, such as a login, that must be answered before any from `send` leaves.
     void greet(const Command& command, Handler handler) {
         encode(command, output_);
-        pending_.push_back({std::move(handler), connect_by_});
+        pending_.insert(first_command(), {std::move(handler), connect_by_});
         ++greetings_;
     }
 
@@ -96,6 +104,14 @@ public:
         }
     }
 
+    /// Takes no more commands, and ends once nobody waits for a reply.
+    void drain() {
+        health_ = std::max(health_, Health::draining);
+        if (!awaited()) {
+            fail({Cause::broken, "the connection was replaced"});
+        }
+    }
+
     /// Drops the handlers of what was sent. The replies are still read, and dropped.
     void forget() noexcept {
         if (open()) {
@@ -113,6 +129,8 @@ public:
     [[nodiscard]] bool idle() const noexcept { return pending_.empty(); }
     /// False while nothing from `send` can have left.
     [[nodiscard]] bool open() const noexcept { return phase_ == Phase::open; }
+    [[nodiscard]] Phase phase() const noexcept { return phase_; }
+    [[nodiscard]] Users users() const noexcept { return users_; }
     [[nodiscard]] Time made_at() const noexcept { return made_at_; }
     [[nodiscard]] Time opened_at() const noexcept { return opened_at_; }
     [[nodiscard]] Time heard_at() const noexcept { return heard_at_; }
@@ -122,21 +140,25 @@ public:
     }
 
     [[nodiscard]] pollfd interest() const noexcept {
+        if (preparation_ != nullptr) {
+            return {preparation_->descriptor(), POLLIN, 0};
+        }
         return {stream_->descriptor(), static_cast<short>(POLLIN | wants_), 0};
     }
 
-    [[nodiscard]] Time deadline() const noexcept {
-        return fault_ ? Time{}
-                      : std::min({earliest_, open() ? never : connect_by_,
-                                  health_ == Health::in_grace ? grace_until_ : never});
-    }
+    /// When it needs its next turn, even if its descriptor has no event.
+    [[nodiscard]] Time deadline() const noexcept { return std::min(time_limit(), again_); }
 
     void flush() {
         if (!fault_ && phase_ == Phase::connecting && progressed(stream_->establish())) {
-            phase_ = Phase::greeting;
+            phase_ = Phase::preparing;
+        }
+        if (!fault_ && phase_ == Phase::preparing) {
+            preparation_ = greeter_ ? greeter_() : nullptr;
+            phase_ = preparation_ != nullptr || fault_ ? Phase::preparing : Phase::greeting;
             open_if_greeted();
         }
-        if (!fault_ && phase_ != Phase::connecting) {
+        if (!fault_ && phase_ >= Phase::greeting) {
             write();
         }
     }
@@ -157,7 +179,7 @@ public:
 
     /// Reads if the descriptor had an event, enforces deadlines, and runs due handlers.
     void service(bool has_event) {
-        if (has_event && phase_ != Phase::connecting) {
+        if (has_event && phase_ >= Phase::greeting) {
             read(false);
         }
         if (!fault_ && overdue()) {
@@ -191,9 +213,16 @@ private:
         return std::next(pending_.begin(), static_cast<std::ptrdiff_t>(greetings_));
     }
 
+    [[nodiscard]] Time time_limit() const noexcept {
+        return fault_ ? Time{}
+                      : std::min({earliest_, open() ? never : connect_by_,
+                                  health_ == Health::in_grace ? grace_until_ : never});
+    }
+
     /// Takes in a step on the stream. False if it has to wait or has failed.
     bool progressed(Io&& io) noexcept {
         wants_ = io.wants;
+        again_ = io.again;
         if (io.fault) {
             fail(std::move(io.fault));
             return false;
@@ -244,22 +273,31 @@ private:
             } else if (io.bytes > 0) {
                 heard_at_ = Clock::now();
                 end_grace();
-                ::redisReaderFeed(&stream_->parser(), buffer.data(), io.bytes);
-                parse();
+                parse({buffer.data(), io.bytes});
             }
         }
     }
 
-    void parse() {
+    void parse(std::string_view bytes) {
+        redisReader& parser = stream_->parser();
+        if (parser.ridx == -1 && parser.pos == parser.len) {
+            limit_ = {}; // The owner of a context may have read the rest of what we had begun.
+        }
+        if (!limit_.admit(bytes)) {
+            fail({Cause::other, std::string{ReplyLimit::refusal}});
+            return;
+        }
+        ::redisReaderFeed(&parser, bytes.data(), bytes.size());
         while (!fault_) {
             void* parsed = nullptr;
-            if (::redisReaderGetReply(&stream_->parser(), &parsed) != REDIS_OK) {
+            if (::redisReaderGetReply(&parser, &parsed) != REDIS_OK) {
                 fail({Cause::other, "the answer is not in the Redis protocol (" +
-                                        printable(stream_->parser().errstr) + ')'});
+                                        printable(parser.errstr) + ')'});
             }
             if (parsed == nullptr) {
                 return;
             }
+            limit_.next_reply();
             RawReply raw{static_cast<redisReply*>(parsed)};
             stream_->divert(raw);
             if (raw && (listener_ == nullptr || !listener_->on_message(to_reply(*raw)))) {
@@ -289,19 +327,22 @@ private:
     }
 
     bool overdue() noexcept {
-        if (deadline() == never || Clock::now() < deadline()) {
+        if (time_limit() == never || Clock::now() < time_limit()) {
             return false;
         }
         earliest_ = never; // The command that set it may have been answered.
         for (const Pending& command : pending_) {
             earliest_ = std::min(earliest_, command.deadline);
         }
-        return Clock::now() >= deadline();
+        return Clock::now() >= time_limit();
     }
 
     void time_out() {
         const Time now = Clock::now();
-        const std::string missing = phase_ == Phase::connecting ? stream_->awaited() : "reply";
+        const std::string missing = phase_ == Phase::connecting ? stream_->awaited()
+                                    : phase_ == Phase::preparing
+                                        ? "answer from ClientOptions::credentials"
+                                        : "reply";
         Fault silence{Cause::timed_out, "no " + missing + " in time"};
         if (pending_.size() > 1'000 && now - heard_at_ < Millis{250}) {
             silence.text += ": the server answers, but is overloaded with " +
@@ -339,6 +380,9 @@ private:
     std::list<Pending> pending_;
     Listener* listener_ = nullptr;
     std::unique_ptr<ConnectionReporter> reporter_;
+    Greeter greeter_;
+    const BlockingCall* preparation_ = nullptr; ///< What the greeter, which owns it, waits for.
+    ReplyLimit limit_;
     std::string output_;
     std::size_t written_ = 0;
     std::size_t greetings_ = 0;
@@ -346,6 +390,7 @@ private:
     Time connect_by_;
     Time made_at_ = Clock::now();
     Time grace_until_{};
+    Time again_ = never;
     Time earliest_ = never; ///< No pending command has an earlier deadline.
     Time opened_at_ = never;
     Time failed_at_ = never;

@@ -17,87 +17,164 @@ namespace redlock::detail {
 
 /// A socket of our own. hiredis's connect blocks, stops at the first refused address, fails on a
 /// signal and leaves the descriptor open across `exec`.
+///
+/// While one of a name's addresses is silent the next is tried beside it, and the first to connect
+/// is kept, as in RFC 8305.
 class Socket final : public Stream {
 public:
-    /// Each of the `failed_dials` before this one moves on by one address, so that a silent first
-    /// address does not hide the others for ever.
-    Socket(const Endpoint& endpoint, std::size_t failed_dials)
-        : lookup_{endpoint.resolver.look_up(endpoint.address.host, endpoint.address.port,
-                                            *endpoint.access.helpers, targets_)},
-          first_{failed_dials} {}
+    explicit Socket(Node node) : node_{std::move(node)} {
+        targets_.fault = node_->state.backoff(dialled_);
+        if (!targets_.fault) {
+            wait_ = node_->resolver->refresh(*node_->access.helpers);
+            phase_ = Phase::resolving;
+        }
+    }
 
-    ~Socket() override { close(); }
+    ~Socket() override { close_attempts(); }
 
     [[nodiscard]] int descriptor() const noexcept override {
-        return lookup_ ? lookup_->descriptor() : descriptor_;
+        return wait_.lookup        ? wait_.lookup->descriptor()
+               : attempts_.empty() ? -1
+                                   : attempts_.back().descriptor;
     }
     [[nodiscard]] redisReader& parser() noexcept override { return *parser_; }
     [[nodiscard]] bool reads_soon() const noexcept override { return reads_soon_; }
     [[nodiscard]] std::string awaited() const override {
-        return lookup_ ? "address for its name" : "connection";
+        return wait_.lookup ? "address for its name" : "connection";
+    }
+
+    /// A certificate seldom lists the address that a Cluster node or a sentinel announces, so there
+    /// any name by which the user or the deployment knows the server will do.
+    [[nodiscard]] std::vector<std::string> peer_names() const override {
+        std::vector<std::string> names{targets_.host};
+        if (node_->announced) {
+            names.push_back(node_->address.hostname);
+            names.push_back(node_->address.host);
+            for (const Address& listed : node_->access.listed) {
+                names.push_back(listed.port != 0 ? listed.host : "");
+            }
+        }
+        // To OpenSSL, a name that starts with a dot would stand for every name under it.
+        std::erase_if(names,
+                      [](const std::string& name) { return name.empty() || name.front() == '.'; });
+        return names;
     }
 
     Io establish() override {
-        if (lookup_ && !lookup_->done()) {
-            return {.wants = POLLIN};
+        const Time now = Clock::now();
+        if (phase_ == Phase::resolving) {
+            if (wait_.lookup && !wait_.lookup->done() && now < wait_.until) {
+                return {.wants = POLLIN, .again = wait_.until};
+            }
+            wait_ = {};
+            targets_ = node_->resolver->addresses();
+            attempts_.reserve(targets_.addresses.size());
+            phase_ = Phase::connecting;
         }
-        if (lookup_) {
-            targets_ = std::exchange(lookup_, nullptr)->result();
-        }
-        const std::vector<SocketAddress>& found = targets_.addresses;
-        while (descriptor_ >= 0 || tried_ < found.size()) {
-            const int error =
-                descriptor_ >= 0 ? progress() : start(found[(first_ + tried_++) % found.size()]);
-            if (error == 0) {
-                const timeval soon{0, 10'000};
-                reads_soon_ =
-                    ::setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &soon, sizeof soon) == 0 &&
-                    ::fcntl(descriptor_, F_SETFL, 0) == 0;
+        for (;; start_next(now)) {
+            if (any_has_connected()) {
                 return {};
             }
-            if (error == EINPROGRESS) {
-                return {.wants = POLLOUT};
+            if (tried_ == targets_.addresses.size() || (!attempts_.empty() && now < next_at_)) {
+                break;
             }
-            targets_.fault = system_fault(error);
-            close();
         }
-        return {.fault = targets_.fault};
+        if (attempts_.empty()) {
+            return {.fault = targets_.fault};
+        }
+        // Only the newest attempt is polled, so the others are looked at from time to time.
+        const Time next = tried_ < targets_.addresses.size() ? next_at_ : never;
+        return {.wants = POLLOUT, .again = attempts_.size() > 1 ? now + Millis{10} : next};
     }
 
 private:
-    int start(const SocketAddress& target) noexcept {
-        descriptor_ = open_socket(target.address.ss_family);
-        if (descriptor_ < 0) {
-            return errno;
-        }
+    enum class Phase { resolving, connecting };
+
+    struct Attempt {
+        int descriptor;
+        const SocketAddress* target;
+    };
+
+    static constexpr Millis head_start{250};
+
+    void start_next(Time now) {
+        const SocketAddress& target = targets_.addresses[tried_++];
+        const int socket = open_socket(target.address.ss_family);
         const auto* const address = reinterpret_cast<const sockaddr*>(&target.address);
-        return ::connect(descriptor_, address, target.size) == 0 ? 0 : errno;
+        if (socket >= 0 && (::connect(socket, address, target.size) == 0 || errno == EINPROGRESS)) {
+            attempts_.push_back({socket, &target});
+            next_at_ = now + head_start;
+        } else {
+            give_up(socket, errno);
+        }
     }
 
-    [[nodiscard]] int progress() const noexcept {
-        pollfd state{descriptor_, POLLOUT, 0};
+    /// Drops the attempts that have failed, and all the others once one has succeeded.
+    bool any_has_connected() {
+        for (std::size_t index = 0; index < attempts_.size();) {
+            const Attempt attempt = attempts_[index];
+            const int error = progress(attempt.descriptor);
+            if (error == EINPROGRESS) {
+                ++index;
+                continue;
+            }
+            attempts_.erase(attempts_.begin() + static_cast<std::ptrdiff_t>(index));
+            if (error == 0) {
+                keep(attempt);
+                return true;
+            }
+            give_up(attempt.descriptor, error);
+        }
+        return false;
+    }
+
+    void keep(const Attempt& attempt) {
+        close_attempts();
+        attempts_.push_back(attempt);
+        const timeval soon{0, 10'000};
+        reads_soon_ =
+            ::setsockopt(descriptor(), SOL_SOCKET, SO_RCVTIMEO, &soon, sizeof soon) == 0 &&
+            ::fcntl(descriptor(), F_SETFL, 0) == 0;
+        if (!node_->state.outdated(dialled_) && node_->resolver->use(*attempt.target)) {
+            node_->state.note_new_address(dialled_);
+        }
+    }
+
+    void give_up(int socket, int error) {
+        if (socket >= 0) {
+            ::close(socket);
+        }
+        next_at_ = {};
+        targets_.fault = system_fault(error);
+    }
+
+    [[nodiscard]] static int progress(int socket) noexcept {
+        pollfd state{socket, POLLOUT, 0};
         if (::poll(&state, 1, 0) <= 0) {
             return EINPROGRESS;
         }
         int error = 0;
         socklen_t size = sizeof error;
-        ::getsockopt(descriptor_, SOL_SOCKET, SO_ERROR, &error, &size);
+        ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
         return error;
     }
 
-    void close() noexcept {
-        if (descriptor_ >= 0) {
-            ::close(descriptor_);
-            descriptor_ = -1;
+    void close_attempts() noexcept {
+        for (const Attempt& attempt : attempts_) {
+            ::close(attempt.descriptor);
         }
+        attempts_.clear();
     }
 
     Reader parser_ = make_reader();
+    Node node_;
+    Time dialled_ = Clock::now();
+    Phase phase_ = Phase::connecting;
+    Resolver::Wait wait_;
     Resolved targets_;
-    std::shared_ptr<const Lookup> lookup_; ///< Set while the name is being resolved.
-    std::size_t first_;
+    std::vector<Attempt> attempts_; ///< Once connected, only the one that has succeeded.
     std::size_t tried_ = 0;
-    int descriptor_ = -1;
+    Time next_at_{};
     bool reads_soon_ = false;
 };
 

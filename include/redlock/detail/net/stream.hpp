@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/net/resp.hpp>
+#include <redlock/detail/os/clock.hpp>
 #include <redlock/detail/os/socket.hpp>
 #include <redlock/detail/protocol/fault.hpp>
 
@@ -9,6 +10,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -20,6 +22,7 @@ struct Io {
     std::size_t bytes = 0;
     short wants = 0;
     Fault fault{};
+    Time again = never; ///< When `establish` is to be called again even without that event.
 };
 
 /// Bytes to and from one server. No call raises SIGPIPE, and only `read_soon` blocks.
@@ -40,6 +43,9 @@ public:
 
     /// What `establish` is waiting for, for a timeout's message.
     [[nodiscard]] virtual std::string awaited() const { return "connection"; }
+
+    /// Once established, the hosts of which the server's certificate must list one.
+    [[nodiscard]] virtual std::vector<std::string> peer_names() const { return {}; }
 
     virtual Io write(std::string_view bytes) {
         return outcome(send_without_waiting(descriptor(), bytes), POLLOUT);

@@ -65,7 +65,9 @@ public:
     void join() noexcept {
         const std::lock_guard lock{mutex_};
         for (; !helpers_.empty(); helpers_.pop_front()) {
-            helpers_.front().thread.join();
+            // The user's code in a call may drop the last reference to the Client.
+            std::thread& thread = helpers_.front().thread;
+            thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
         }
     }
 

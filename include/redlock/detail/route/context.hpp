@@ -41,8 +41,7 @@ private:
             return fault;
         }
         if (!connection_ || connection_->pipeline().fault()) {
-            connection_.emplace(std::make_unique<ContextStream>(context_), address_of(context_),
-                                never, Pipeline::Users::one);
+            connection_.emplace(std::make_unique<ContextStream>(context_), address_of(context_));
         }
         try {
             ask(exchanges);

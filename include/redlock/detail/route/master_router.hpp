@@ -88,23 +88,22 @@ private:
     static constexpr int max_hops = 5;
 
     void deliver(EventLoop& loop, const Node& node, const Request& request, Leg leg, Done&& done) {
-        Connection& connection = *loop.to(node, request);
-        connection.ask(
-            request, leg.how,
-            [this, &loop, &connection, node, &request, leg,
-             done = std::move(done)](Result&& result) mutable {
-                const std::optional<Hop> hop =
-                    result.fault ? next_hop(connection, node, leg, result) : std::nullopt;
-                if (hop) {
-                    deliver(loop, hop->node, request,
-                            {{leg.how.deadline, hop->asking}, leg.hops + 1}, std::move(done));
-                } else {
-                    done(std::move(result));
-                }
-            });
+        loop.to(node, request)
+            ->ask(request, leg.how,
+                  [this, &loop, node, &request, leg,
+                   done = std::move(done)](Result&& result) mutable {
+                      const std::optional<Hop> hop =
+                          result.fault ? next_hop(node, leg, result) : std::nullopt;
+                      if (hop) {
+                          deliver(loop, hop->node, request,
+                                  {{leg.how.deadline, hop->asking}, leg.hops + 1}, std::move(done));
+                      } else {
+                          done(std::move(result));
+                      }
+                  });
     }
 
-    std::optional<Hop> next_hop(Connection& connection, const Node& node, Leg leg, Result& result) {
+    std::optional<Hop> next_hop(const Node& node, Leg leg, Result& result) {
         Fault& fault = result.fault;
         if (fault.cause == Cause::redirect) {
             std::optional<Hop> hop = follow(node, result.reply.text);
@@ -113,12 +112,10 @@ private:
             }
             fault.cause = fails_over() ? Cause::unready : fault.cause;
         } else if (fault.cause == Cause::read_only) {
-            // The name may lead to the new master by now, so connect again.
-            connection.pipeline().fail({Cause::broken, "the server has become a replica"});
             if (fails_over()) {
                 fault.cause = Cause::unready;
             } else if (leg.hops == 0) {
-                return Hop{node};
+                return Hop{node}; // On a new connection, the name may lead to the primary.
             }
         }
         if ((fault.transient() && fault.cause != Cause::split) ||

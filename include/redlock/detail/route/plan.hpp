@@ -23,6 +23,36 @@ struct Plan {
     bool quorum = false;
 };
 
+/// A URL can ask for more than the program's TLS settings give, but never for less.
+inline void check_tls(const Url& url, const ClientOptions& options) {
+    if (url.tls && !options.tls) {
+        throw std::invalid_argument{
+            "redlock: rediss:// or ?ssl=true needs TLS: include <redlock/tls.hpp>, link "
+            "redlock::tls (or -lssl -lcrypto), and pass ClientOptions{.tls = redlock::tls()}"};
+    }
+    if (!url.verify.value_or(true) && options.tls->verifies()) {
+        throw std::invalid_argument{
+            "redlock: a URL cannot turn off the verification of certificates; remove its "
+            "ssl_cert_reqs=none, or pass ClientOptions{.tls = redlock::tls({.verify = false})}"};
+    }
+}
+
+inline std::string_view login_advice(const Access& access) noexcept {
+    if (access.ask_credentials) {
+        return "the login came from ClientOptions::credentials";
+    }
+    if (!access.login.user.empty()) {
+        return "if the server has only requirepass, leave the user out, as in "
+               "redis://:password@host";
+    }
+    return "the password comes from ClientOptions::password, or else from the URL";
+}
+
+/// Null for an empty function.
+template <class Function> std::shared_ptr<const Function> shared_copy(const Function& function) {
+    return function ? std::make_shared<const Function>(function) : nullptr;
+}
+
 inline Access access_for(const Url& url, const ClientOptions& options) {
     if (options.connect_timeout <= Millis::zero()) {
         throw std::invalid_argument{"redlock: connect_timeout must be at least 1 ms"};
@@ -30,20 +60,36 @@ inline Access access_for(const Url& url, const ClientOptions& options) {
     if (options.max_connections < 1) {
         throw std::invalid_argument{"redlock: max_connections must be at least 1"};
     }
-    if (url.tls && !options.tls) {
-        throw std::invalid_argument{
-            "redlock: rediss:// needs TLS: include <redlock/tls.hpp>, link redlock::tls (or -lssl "
-            "-lcrypto), and pass ClientOptions{.tls = redlock::tls()}"};
-    }
-    if (!url.user.empty() && !url.password && options.password.empty()) {
+    check_tls(url, options);
+    if (!url.user.empty() && !url.password && options.password.empty() && !options.credentials) {
         url::refuse("there is a user name but no password; a password alone is written "
                     "redis://:password@host");
     }
-    return {.user = options.user.empty() ? url.user : options.user,
-            .password = options.password.empty() ? url.password.value_or("") : options.password,
-            .database = url.database,
-            .encryption = options.tls,
-            .connect_timeout = to_span(options.connect_timeout)};
+    Access access{
+        .login = {options.user.empty() ? url.user : options.user,
+                  options.password.empty() ? url.password.value_or("") : options.password},
+        .ask_credentials = shared_copy(options.credentials),
+        .database = url.database,
+        .encryption = options.tls,
+        .must_verify = url.verify.value_or(false),
+        .connect_timeout = to_span(options.connect_timeout),
+        .listed = url.addresses,
+        .map_address = shared_copy(options.map_address),
+        .lazy = options.lazy};
+    access.login_advice = login_advice(access);
+    return access;
+}
+
+/// The sentinels have a login of their own, and no databases.
+inline Access access_for_sentinels(Access access, const Url& url, const ClientOptions& options) {
+    access.login = {options.sentinel_user.empty() ? url.sentinel_user : options.sentinel_user,
+                    options.sentinel_password.empty() ? url.sentinel_password
+                                                      : options.sentinel_password};
+    access.ask_credentials = nullptr;
+    access.login_advice = "the URL's password is only the master's; give the sentinels' as "
+                          "ClientOptions::sentinel_password, or as ?sentinel_password= in the URL";
+    access.database = 0;
+    return access;
 }
 
 /// Two of the callers' connections are the I/O thread's, on which they pipeline their requests.
@@ -58,10 +104,7 @@ inline void add_name(std::string& names, const Address& address) {
 inline Plan plan_for(std::string_view text, const ClientOptions& options) {
     const Url url = parse_url(text);
     const Access access = access_for(url, options);
-    const Access sentinel_access{.user = options.sentinel_user,
-                                 .password = options.sentinel_password,
-                                 .encryption = access.encryption,
-                                 .connect_timeout = access.connect_timeout};
+    const Access sentinel_access = access_for_sentinels(access, url, options);
     Plan plan{{}, {}, access.connect_timeout};
     for (const Address& address : url.addresses) {
         add_name(plan.name, address);
@@ -100,11 +143,15 @@ inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOp
         }
         Access access = access_for(url, options);
         access.identify = true;
+        if (!nodes.empty()) { // The servers share one copy of the callback, which may have state.
+            access.ask_credentials = nodes.front()->access.ask_credentials;
+        }
         nodes.push_back(make_node(address, access));
         add_name(plan.name, address);
     }
     plan.make_router = [nodes, pool_size = pool_size_for(options)](HelperThreads& helpers) {
         std::vector<Node> own;
+        own.reserve(nodes.size());
         for (const Node& node : nodes) {
             own.push_back(make_node(node->address, node->access.with(helpers)));
         }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/net/address.hpp>
 #include <redlock/detail/net/resp.hpp>
 #include <redlock/detail/protocol/slots.hpp>
 #include <redlock/detail/text.hpp>
@@ -20,6 +20,17 @@ inline std::optional<Address> announced(std::string_view host, std::int64_t port
     }
     const std::string same = asked.port == 0 ? "localhost" : asked.host;
     return Address{host.empty() ? same : std::string{host}, static_cast<int>(port)};
+}
+
+/// One node of a row of CLUSTER SLOTS. From Redis 7 on, its fourth item may give its host name.
+inline std::optional<Address> announced(const Reply& node, const Address& asked) {
+    std::optional<Address> address = announced(node[0].text, node[1].number, asked);
+    for (std::size_t index = 0; address && index < node[3].items.size(); index += 2) {
+        if (node[3][index].text == "hostname") {
+            address->hostname = node[3][index + 1].text;
+        }
+    }
+    return address;
 }
 
 struct Redirect {
@@ -63,13 +74,13 @@ inline std::vector<SlotRange> parse_slots(const Reply& reply, const Address& ask
     for (const Reply& row : reply.items) {
         const std::int64_t first = row[0].number;
         const std::int64_t last = row[1].number;
-        const auto master = announced(row[2][0].text, row[2][1].number, asked);
+        const auto master = announced(row[2], asked);
         if (!master || first < 0 || last < first || last >= slot_count) {
             continue;
         }
         ranges.push_back({static_cast<unsigned>(first), static_cast<unsigned>(last), *master});
         for (std::size_t index = 3; index < row.items.size(); ++index) {
-            if (const auto replica = announced(row[index][0].text, row[index][1].number, asked)) {
+            if (const auto replica = announced(row[index], asked)) {
                 ranges.back().replicas.push_back(*replica);
             }
         }

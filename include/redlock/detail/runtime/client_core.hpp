@@ -16,7 +16,8 @@ class ClientCore final : public Backend {
 public:
     /// Connects, or throws.
     ClientCore(Plan plan, const ClientOptions& options)
-        : plan_{std::move(plan)}, settings_{shared(options.on_event), shared(options.on_connection),
+        : plan_{std::move(plan)}, settings_{shared_copy(options.on_event),
+                                            shared_copy(options.on_connection),
                                             options.max_connections > 2} {
         topology = plan_.quorum ? Topology::quorum : Topology::master;
         require_argument(options.waiting != Waiting::queue || !plan_.quorum, no_queue_on_a_quorum);
@@ -80,11 +81,6 @@ public:
     }
 
 private:
-    template <class Function>
-    static std::shared_ptr<const Function> shared(const Function& function) {
-        return function ? std::make_shared<const Function>(function) : nullptr;
-    }
-
     void probe() {
         Exchange probe{{.words = {"PING"}, .tally = Tally::survey},
                        after(Clock::now(), plan_.connect_timeout)};
@@ -93,8 +89,14 @@ private:
         if (fault.cause == Cause::duplicate) {
             throw std::invalid_argument{"redlock: " + fault.text};
         }
-        // A server that forbids the probe has still answered it.
-        if (fault && fault.cause != Cause::forbidden) {
+        // A server that forbids or lacks the probe has still answered it.
+        if (fault && fault.cause != Cause::forbidden && fault.cause != Cause::unknown_command) {
+            throw Error{fault.code(), "redlock: " + fault.text};
+        }
+        // If scripts are disabled, the connection takes note, and no lock is then taken there.
+        probe.request = script_probe();
+        send({&probe, 1}, nullptr);
+        if (fault.cause == Cause::credentials) {
             throw Error{fault.code(), "redlock: " + fault.text};
         }
     }

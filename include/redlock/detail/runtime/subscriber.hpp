@@ -61,8 +61,9 @@ private:
         Node node;                               ///< Where it is subscribed, or about to be.
         std::weak_ptr<Connection> connection;
         Timetable::iterator entry;
-        Time used{};  ///< When its last waiter left.
-        Time retry{}; ///< After a refusal or a failure, it is not subscribed again before then.
+        Time dialled{}; ///< When that connection was made.
+        Time used{};    ///< When its last waiter left.
+        Time retry{};   ///< After a refusal or a failure, it is not subscribed again before then.
         State state = State::unsubscribed;
     };
     using State = Channel::State;
@@ -97,6 +98,10 @@ private:
                 owner_.review_by(channel, Clock::now());
             }
             if (!home || channel.state < State::plain || channel.node->name != home->name) {
+                return {};
+            }
+            if (channel.node->state.outdated(channel.dialled)) {
+                owner_.driver_.notify(); // The I/O thread's next turn replaces the connection.
                 return {};
             }
             return (channel.state == State::shard ? 's' : 'p') + std::to_string(number_) +
@@ -153,9 +158,10 @@ private:
             const std::shared_ptr<Connection>& connection = loop.subscribed_to(channel.wanted);
             connection->pipeline().listen(*this);
             channel.connection = connection;
+            channel.dialled = connection->pipeline().made_at();
             channel.node = channel.wanted;
-            send(channel, "ssubscribe");
             channel.state = State::subscribing;
+            subscribe(channel, State::shard);
         }
         const bool retries = channel.state == State::unsubscribed && channel.wanted;
         reschedule(reviews_, channel.entry,
@@ -164,11 +170,28 @@ private:
                                                        : expiry);
     }
 
+    /// Subscribes to a shard channel or a plain one. A server may have the command to subscribe but
+    /// not the one to publish, and a waiter that believed in that channel would never be woken. So
+    /// the first subscription of each kind starts by publishing a message that wakes nobody.
+    void subscribe(Channel& channel, State kind) {
+        const KnownCommands& commands = *channel.node->access.commands;
+        const bool shard = kind == State::shard && !commands.lacks(OptionalCommand::spublish);
+        if (commands.has(shard ? OptionalCommand::spublish : OptionalCommand::publish)) {
+            send(channel, shard ? "ssubscribe" : "subscribe");
+        } else {
+            send(channel, shard ? "spublish" : "publish");
+        }
+    }
+
     void send(const Channel& channel, std::string_view verb) {
         if (const std::shared_ptr<Connection> connection = channel.connection.lock()) {
             Pipeline& pipeline = connection->pipeline();
+            Command command{verb, channel.name};
+            if (verb.ends_with("publish")) {
+                command.add("0");
+            }
             pipeline.send(
-                {verb, channel.name}, Clock::now() + reply_within,
+                command, Clock::now() + reply_within,
                 [this, &pipeline, verb, name = channel.name](Reply&& reply, const Fault& fault) {
                     fault ? pipeline.fail(fault) : on_reply(pipeline, verb, name, reply);
                 });
@@ -178,21 +201,39 @@ private:
     void on_reply(Pipeline& pipeline, std::string_view verb, const std::string& name,
                   const Reply& reply) {
         const bool refused = reply.type == Reply::Type::error;
-        if (!refused && (reply[0].text != verb || reply[1].text != name)) {
+        const bool probe = verb.ends_with("publish");
+        if (!refused && (probe ? reply.type != Reply::Type::number
+                               : reply[0].text != verb || reply[1].text != name)) {
             // A slot has moved, and the server has unsubscribed us unasked. We start afresh.
             pipeline.fail({Cause::broken, "a subscription was ended"});
         } else if (!contains(verb, "unsubscribe")) {
             const std::lock_guard lock{mutex_};
-            Channel& channel = *channels_.at(name);
-            const Cause cause = cause_of(reply.text);
-            if (!refused) {
-                settle(channel, verb == "ssubscribe" ? State::shard : State::plain, {});
-            } else if (verb == "ssubscribe" && cause != Cause::redirect) {
-                send(channel, "subscribe"); // Shard channels need Redis 7, and an ACL's leave.
-            } else {
-                settle(channel, State::unsubscribed,
-                       Clock::now() + Millis{cause == Cause::forbidden ? 30'000 : 500});
+            advance(*channels_.at(name), verb, refused ? cause_of(reply.text) : Cause::none);
+        }
+    }
+
+    /// Takes the next step of a subscription, after the server has answered `verb`.
+    void advance(Channel& channel, std::string_view verb, Cause refusal) {
+        const bool shard = verb == "spublish" || verb == "ssubscribe";
+        if (verb.ends_with("publish") && (refusal == Cause::none || refusal == Cause::other ||
+                                          refusal == Cause::unknown_command)) {
+            // A connection that is subscribed may not publish, and says so only of a command that
+            // exists.
+            const bool present = refusal != Cause::unknown_command;
+            channel.node->access.commands->note(
+                shard ? OptionalCommand::spublish : OptionalCommand::publish, present);
+            if (present) {
+                send(channel, shard ? "ssubscribe" : "subscribe");
+                return;
             }
+        }
+        if (refusal == Cause::none) {
+            settle(channel, shard ? State::shard : State::plain, {});
+        } else if (shard && refusal != Cause::redirect) {
+            subscribe(channel, State::plain); // Shard channels need Redis 7, and an ACL's leave.
+        } else {
+            const bool lasting = refusal == Cause::forbidden || refusal == Cause::unknown_command;
+            settle(channel, State::unsubscribed, Clock::now() + Millis{lasting ? 30'000 : 500});
         }
     }
 

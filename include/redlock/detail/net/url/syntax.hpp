@@ -1,8 +1,8 @@
 #pragma once
 
-#include <redlock/detail/text.hpp>
-#include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/net/address.hpp>
 #include <redlock/detail/net/url/names.hpp>
+#include <redlock/detail/text.hpp>
 
 #include <algorithm>
 #include <stdexcept>

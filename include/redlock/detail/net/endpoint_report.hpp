@@ -1,0 +1,120 @@
+#pragma once
+
+#include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/net/pipeline.hpp>
+
+#include <string>
+#include <utility>
+
+namespace redlock::detail {
+
+/// Tells an `Endpoint` what one of its connections finds out, and reads that connection's faults in
+/// the light of what the others have found.
+class EndpointReport {
+public:
+    EndpointReport(Node node, Pipeline& pipeline) noexcept
+        : node_{std::move(node)}, pipeline_{pipeline} {}
+    EndpointReport(const EndpointReport&) = delete;
+    EndpointReport& operator=(const EndpointReport&) = delete;
+    ~EndpointReport() { set_stage(Stage::ended); }
+
+    [[nodiscard]] const Endpoint& endpoint() const noexcept { return *node_; }
+    [[nodiscard]] bool answered() const noexcept { return stage_ == Stage::answered; }
+
+    /// The server has replied to a request, with the error `fault` or with none. `writes` says that
+    /// a replica would have refused the request.
+    void on_reply(Fault& fault, bool writes) {
+        if (fault.cause == Cause::credentials || fault.cause == Cause::full) {
+            on_turned_away(fault);
+            return;
+        }
+        if (stage_ == Stage::new_connection) {
+            node_->state.note_answer(pipeline_.made_at());
+            set_stage(Stage::answered);
+        }
+        if (fault.cause == Cause::read_only) {
+            on_read_only(fault);
+        } else if (writes && !fault) {
+            node_->state.note_write();
+        }
+    }
+
+    /// A request has got no reply, because of `fault`.
+    void on_failure(Fault& fault) const {
+        const bool has_another =
+            node_->idle.working > 0 || (shared() && node_->shared_connections > 0);
+        if (fault.cause == Cause::credentials && has_another) {
+            fault.cause = Cause::unready; // The next try can use a connection that is logged in.
+        } else if (node_->announced && !node_->state.has_answered() &&
+                   (fault.cause == Cause::broken || fault.cause == Cause::timed_out)) {
+            fault.text += " (the deployment announced this address; if it cannot be reached from "
+                          "here, set ClientOptions::direct or ClientOptions::map_address)";
+        }
+    }
+
+    /// The connection is being given up.
+    void on_close() {
+        const Stage stage = stage_;
+        set_stage(Stage::ended);
+        const Time dialled = pipeline_.made_at();
+        // A connection that drains has missed a deadline, or is outdated.
+        const Fault fault = pipeline_.fault() ? pipeline_.fault() : Fault{Cause::timed_out};
+        if (stage == Stage::ended || node_->state.outdated(dialled)) {
+            return;
+        }
+        if (stage == Stage::answered) {
+            node_->resolver->expire();
+            node_->state.note_loss(fault, dialled, Clock::now());
+        } else if (pipeline_.phase() == Pipeline::Phase::preparing) {
+            // The user's callback is at fault, and the server is not to be backed off from.
+            node_->state.note_refusal({Cause::credentials}, dialled, Clock::now());
+        } else if (fault.cause == Cause::timed_out) {
+            node_->resolver->pass_over();
+        } else {
+            node_->resolver->pass_over();
+            node_->state.note_refusal(fault, dialled, Clock::now());
+        }
+    }
+
+private:
+    enum class Stage { new_connection, answered, ended };
+
+    [[nodiscard]] bool shared() const noexcept {
+        return pipeline_.users() == Pipeline::Users::many;
+    }
+
+    void set_stage(Stage stage) noexcept {
+        std::atomic<int>& count = shared() ? node_->shared_connections : node_->idle.working;
+        count += (stage == Stage::answered ? 1 : 0) - (answered() ? 1 : 0);
+        stage_ = stage;
+    }
+
+    /// A connection that needs no greeting hears that it is unwelcome in reply to a request.
+    void on_turned_away(Fault& fault) {
+        if (answered()) {
+            fault.cause = Cause::broken; // Its login has expired, and a new one may be accepted.
+        } else if (fault.cause == Cause::credentials) {
+            fault.text += " (" + std::string{node_->access.login_advice} + ')';
+        }
+        pipeline_.fail(fault);
+        on_failure(fault);
+    }
+
+    void on_read_only(Fault& fault) {
+        if (node_->state.note_read_only(pipeline_.made_at(), Clock::now())) {
+            node_->resolver->pass_over();
+        }
+        if (node_->state.has_taken_a_write()) {
+            fault.cause = Cause::unready;
+            fault.text += " (it was the primary, and its name has yet to lead to the next)";
+        } else if (!node_->announced) {
+            fault.text += " (the URL must name the primary)";
+        }
+    }
+
+    Node node_;
+    Pipeline& pipeline_;
+    Stage stage_ = Stage::new_connection;
+};
+
+} // namespace redlock::detail
