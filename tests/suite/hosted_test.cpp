@@ -173,23 +173,22 @@ TEST_F(Hosted, AnAsynchronousWaiterNeedsNoFurtherConnection) {
     const Guard first = acquiring("first").get();
     command(admin.get(), {"SET", "k", "foreign", "PX", "500"});
     command(admin.get(), {"CONFIG", "SET", "requirepass", "rotated"});
-    EXPECT_TRUE(granted(acquiring("k").get()));
+    auto waiter = acquiring("k");
+    EXPECT_EQ(waiter.wait_for(10s), std::future_status::ready);
+    EXPECT_TRUE(granted(waiter.get()));
 }
 
-TEST_F(Hosted, BusyCallersShareTheOnlyConnectionWithTheRenewals) {
+TEST_F(Hosted, ABusyCallerSharesTheOnlyConnectionWithTheRenewals) {
     const Redis server{{}, {.password = "first"}};
-    const Client client{server.url()};
+    Proxy far{server.port()};
+    far.delay(Direction::both, 20ms); // So that the connection is hardly ever idle.
+    const Client client{"redis://:first@" + far.address()};
     const Guard guard = Mutex{client, "k", {.ttl = 1'500ms}}.acquire();
     server({"CONFIG", "SET", "requirepass", "rotated"});
-    const auto work = [&](const std::string& key) {
-        Mutex mutex{client, key, {.io_timeout = 10s}};
-        for (const Stopwatch watch; watch.elapsed() < 1'800ms;) {
-            EXPECT_EQ(mutex.try_acquire().release(), Release::released);
-        }
-    };
-    auto other = std::async(std::launch::async, work, "a");
-    work("b");
-    other.get();
+    Mutex mutex{client, "other", {.io_timeout = 10s}};
+    for (const Stopwatch watch; watch.elapsed() < 2'500ms;) {
+        EXPECT_EQ(mutex.try_acquire().release(), Release::released);
+    }
     EXPECT_TRUE(guard.valid());
 }
 
