@@ -45,8 +45,9 @@ struct Access {
     Span connect_timeout{};
     std::vector<Address> listed{}; ///< The URL's addresses. Any other has been announced.
     MapAddress map_address{};
-    bool identify = false; ///< Ask the server for its run id.
-    bool lazy = false;     ///< The Client's constructor does not find out whether scripts run.
+    bool identify = false;      ///< Ask the server for its run id.
+    bool lazy = false;          ///< The Client's constructor does not find out whether scripts run.
+    bool expect_master = false; ///< Refuse a server that says that it is a replica.
     HelperThreads* helpers = nullptr;
     /// Shared by the servers that take each other's place, such as the nodes of a Cluster.
     std::shared_ptr<KnownCommands> commands{};

@@ -219,7 +219,10 @@ private:
         for (; covered > 0; --covered) {
             Write write = std::move(unconfirmed_.front());
             unconfirmed_.pop_front();
-            if (count.fault || count.reply.number < write.request.replicas) {
+            const bool excused =
+                write.request.replicas_optional && (count.fault.cause == Cause::forbidden ||
+                                                    count.fault.cause == Cause::unknown_command);
+            if (!excused && (count.fault || count.reply.number < write.request.replicas)) {
                 const Fault too_few{Cause::not_replicated,
                                     name_ + ": " + std::to_string(count.reply.number) + " of " +
                                         std::to_string(write.request.replicas) +

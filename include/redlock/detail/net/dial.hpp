@@ -30,10 +30,24 @@ inline void ask_identity(Connection& connection) {
     });
 }
 
+/// A replica can be set to take writes, so a server that sentinels name is asked for its role.
+/// HELLO tells it as ROLE does, and no ACL can forbid HELLO.
+inline void insist_on_master(Pipeline& pipeline) {
+    pipeline.greet({"HELLO"}, [&pipeline](Reply&& reply, const Fault& /*fault*/) {
+        if (reply.field("role").text == "replica") {
+            pipeline.fail(
+                {Cause::unready, "the sentinels name it as the master, but it is a replica"});
+        }
+    });
+}
+
 /// What a new connection sends after its login.
 inline void greet(Connection& connection, const Access& access) {
     if (access.database != 0) {
         select_database(connection.pipeline(), access.database);
+    }
+    if (access.expect_master) {
+        insist_on_master(connection.pipeline());
     }
     if (access.identify) {
         ask_identity(connection);

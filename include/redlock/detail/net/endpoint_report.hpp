@@ -49,6 +49,9 @@ public:
                    (fault.cause == Cause::broken || fault.cause == Cause::timed_out)) {
             fault.text += " (the deployment announced this address; if it cannot be reached from "
                           "here, set ClientOptions::direct or ClientOptions::map_address)";
+        } else if (node_->access.identify && !node_->state.has_answered() &&
+                   fault.cause == Cause::broken && pipeline_.phase() == Pipeline::Phase::greeting) {
+            fault.text += " (if this is a proxy that refuses INFO, set ClientOptions::direct)";
         }
     }
 

@@ -18,6 +18,9 @@ public:
     EventLoop(Pipeline::Users users, ConnectionObserver& observer) noexcept
         : users_{users}, observer_{observer} {}
 
+    /// Whether it is the I/O thread's, which goes on being driven after a request has its result.
+    [[nodiscard]] bool shared() const noexcept { return users_ == Pipeline::Users::many; }
+
     /// The connection to `node` that should carry `request`. Where many callers share the loop,
     /// routine requests have a connection of their own, so that nothing waits behind them; and so
     /// has each number of replicas, because WAIT blocks its connection.

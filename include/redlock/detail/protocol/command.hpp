@@ -61,6 +61,15 @@ struct Reply {
     const Reply& operator[](std::size_t index) const noexcept {
         return index < items.size() ? items[index] : immortal<Reply>();
     }
+
+    /// In an array of names and values in turn, the value that follows `name`.
+    [[nodiscard]] const Reply& field(std::string_view name) const noexcept {
+        std::size_t index = 0;
+        while (index < items.size() && items[index].text != name) {
+            index += 2;
+        }
+        return (*this)[index + 1];
+    }
 };
 
 } // namespace redlock::detail

@@ -27,6 +27,7 @@ struct Fault {
         forbidden,       ///< An ACL refused a command, key or channel.
         wrong_type,      ///< A key holds another type of data.
         not_replicated,  ///< WAIT counted too few replicas.
+        lacks_replicas,  ///< The same, where a failover may be the reason, so that it can pass.
         duplicate,       ///< Two addresses of a quorum lead to one server.
         other,
     };
@@ -50,7 +51,9 @@ struct Fault {
         if (cause == Cause::credentials || cause == Cause::forbidden) {
             return Errc::denied;
         }
-        return cause == Cause::not_replicated ? Errc::not_replicated : Errc::server;
+        return cause == Cause::not_replicated || cause == Cause::lacks_replicas
+                   ? Errc::not_replicated
+                   : Errc::server;
     }
 };
 

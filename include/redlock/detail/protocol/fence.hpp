@@ -34,7 +34,8 @@ inline Request fence_request(const LockConfig& config, std::string_view token,
     return {.script = source.script(),
             .keys = 2,
             .words = {config.key, counter, token, config.kind.mode, floor},
-            .replicas = config.replicas};
+            .replicas = config.replicas,
+            .grants = true};
 }
 
 /// Replies with a fence without looking at the lock's key, for a slot that is half migrated.
@@ -43,7 +44,8 @@ inline Request unchecked_fence_request(const LockConfig& config, std::string_vie
     return {.script = source.script(),
             .keys = 1,
             .words = {counter, "", "", "0"},
-            .replicas = config.replicas};
+            .replicas = config.replicas,
+            .grants = true};
 }
 
 /// Draws a fence for a hold. One request is enough, except on a quorum and in a half-migrated slot.

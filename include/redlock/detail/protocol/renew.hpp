@@ -7,11 +7,13 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace redlock::detail {
 
 /// Makes the hold last at least `ttl` from now. Replies 0 if it is not ours. It is safe to repeat.
-inline Request renew_request(const LockConfig& config, std::string_view token, Millis ttl) {
+inline Request renew_request(const LockConfig& config, std::string_view token, Millis ttl,
+                             OnDissent on_missing = {}) {
     static constinit ScriptSource source{lua::holds, R"lua(
         if not holds(token) then return 0 end
         prolong(token, tonumber(ARGV[3]))
@@ -20,7 +22,9 @@ inline Request renew_request(const LockConfig& config, std::string_view token, M
     return {.script = source.script(),
             .keys = 1,
             .words = {config.key, token, config.kind.mode, std::to_string(ttl.count())},
-            .replicas = config.replicas};
+            .replicas = config.replicas,
+            .grants = true,
+            .on_dissent = std::move(on_missing)};
 }
 
 /// When to renew next. Times are rounded down to a grid, so that renewals go out in batches.
@@ -39,9 +43,12 @@ public:
         failed,  ///< No answer came: see `fault`. The hold lasts as long as it would have.
     };
 
+    /// `on_missing` is told of each server of a quorum that lacks a hold which the others renewed.
     RenewMachine(const LockConfig& config, std::string_view token, Millis ttl, Time deadline,
-                 Retries retries)
-        : request_{config, renew_request(config, token, ttl), deadline, retries}, ttl_{ttl} {}
+                 Retries retries, OnDissent on_missing = {})
+        : request_{config, renew_request(config, token, ttl, std::move(on_missing)), deadline,
+                   retries},
+          ttl_{ttl} {}
 
     Step resume(Time now) {
         const Step step = request_.resume(now);

@@ -6,6 +6,8 @@
 #include <redlock/detail/protocol/script.hpp>
 
 #include <cstddef>
+#include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +28,8 @@ enum class Path {
     routine, ///< As `any`, but on the I/O thread it keeps out of the way of other requests.
 };
 
+using OnDissent = std::function<void(std::size_t server)>;
+
 /// One command or script about one lock.
 struct Request {
     const Script* script = nullptr; ///< If null, `words` is a whole command.
@@ -35,10 +39,17 @@ struct Request {
     bool companion_optional = false; ///< The script also works without its second key.
     bool repeatable = true;          ///< Taking effect twice does no harm.
     Tally tally = Tally::majority;
-    int replicas = 0; ///< How many must acknowledge a yes.
+    int replicas = 0;               ///< How many must acknowledge a yes.
+    bool replicas_optional = false; ///< A server that refuses to count them is taken at its word.
+    bool grants = false;            ///< On a yes, its sender acts as the holder.
     Path path = Path::any;
     /// At most one request, which is written behind this one if this one goes unanswered.
     std::vector<Request> undo{};
+    /// On a quorum: the only server to ask, by its place in the list.
+    std::optional<std::size_t> server{};
+    /// On a quorum: is told of each server that says no where the majority says yes, even if that
+    /// answer comes after the result.
+    OnDissent on_dissent{};
 
     /// The key that decides where it goes; empty if it has none.
     [[nodiscard]] std::string_view key() const noexcept {
