@@ -25,6 +25,7 @@ inline Request set_request(const LockConfig& config, std::string_view token) {
 ///
 ///     waiting --> (undoing) --> attempting --> done, granted
 ///      |   ^                         |
+///      |   |                   (taking_back)
 ///      |   +---- (asking_policy) <---+
 ///      v
 ///     (withdrawing) --> (explaining) --> done
@@ -34,6 +35,7 @@ public:
         waiting,       ///< Before the first attempt, or between two.
         undoing,       ///< Repeating the release of a spent token, whose key would keep us out.
         attempting,    ///< A SET or a check-in is in flight.
+        taking_back,   ///< Releasing a grant that too few replicas have, before waiting for them.
         asking_policy, ///< About to ask the user's retry policy whether and when to try again.
         withdrawing,   ///< Removing the key or the place in the queue of a call that has failed.
         explaining,    ///< Asking who has the lock, for the message of a timeout.
@@ -65,6 +67,7 @@ public:
         case State::waiting: return on_wake(now, conditions);
         case State::undoing: return on_undone(now, conditions);
         case State::attempting: return on_answer(now, conditions);
+        case State::taking_back: return on_taken_back(now, conditions);
         case State::asking_policy: return retry_or_give_up(now, conditions);
         case State::withdrawing: return on_withdrawn(now);
         case State::explaining: return on_explained();
@@ -201,6 +204,7 @@ private:
         request.tally = Tally::contest;
         request.replicas = config_.replicas;
         request.path = path_;
+        request.grants = true;
         request.undo.push_back(claim_.undo());
         if (request.keys < 2 || companion_refused_) {
             request.drop_companion();
@@ -237,6 +241,11 @@ private:
                 companion_refused_ = true;
                 return attempt(now, conditions);
             }
+            if (waits_for_replicas(result.fault)) {
+                faults_.note(std::move(result.fault));
+                claim_.spend_token();
+                return send_release(State::taking_back, claim_.undo(), limit(), now);
+            }
             return on_fault(std::move(result.fault), now, conditions);
         case Claim::Answer::too_late:
             outcome_ = Outcome::too_late;
@@ -248,6 +257,26 @@ private:
             break;
         }
         faults_.note({});
+        return consult_policy(now, conditions);
+    }
+
+    /// A promoted master has no replicas at first. But a server that has never had enough is more
+    /// likely set up wrongly, so a call that has set no deadline and has not had to wait is told.
+    [[nodiscard]] bool waits_for_replicas(const Fault& fault) const noexcept {
+        const bool patient = found_busy_ || !budget_.insists();
+        return will_wait() && config_.topology != Topology::context &&
+               (fault.cause == Cause::lacks_replicas ||
+                (fault.cause == Cause::not_replicated && patient));
+    }
+
+    /// The key is free until the next attempt, for callers that need fewer replicas.
+    Step on_taken_back(Time now, const Conditions& conditions) {
+        if (!std::exchange(request_, nullptr)->result().fault) {
+            claim_.note_undone();
+        }
+        outcome_ = Outcome::failed;
+        polls_ = false;
+        due_ = faults_.retry_at(now);
         return consult_policy(now, conditions);
     }
 

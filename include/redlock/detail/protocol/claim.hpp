@@ -70,6 +70,9 @@ public:
         return release_request(config_, token_, role_ == Role::queued ? name() : "");
     }
 
+    /// Its `undo` is about to be sent.
+    void spend_token() noexcept { token_state_ = Token::spent; }
+
     /// The server has confirmed the `undo` of a spent token.
     void note_undone() noexcept { token_state_ = Token::none; }
 
