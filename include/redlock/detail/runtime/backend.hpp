@@ -51,6 +51,9 @@ public:
     virtual void keep(const std::shared_ptr<Lease>& /*lease*/) {}
     virtual void drop(Lease& /*lease*/) noexcept {}
 
+    /// On a quorum: what restores the hold on a server that a renewal found without it.
+    [[nodiscard]] virtual OnDissent restorer(const std::shared_ptr<Lease>& /*lease*/) { return {}; }
+
     /// Sends a release that nobody waits for. If it is a hold's first, it comes with the `lease`
     /// and with how long that was still valid. Otherwise it repeats one that has failed.
     virtual void release_in_background(const std::shared_ptr<const LockConfig>& /*config*/,

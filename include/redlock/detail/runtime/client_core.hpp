@@ -31,6 +31,7 @@ public:
     /// `backend` must be a Client's.
     static ClientCore& of(Backend& backend) noexcept { return static_cast<ClientCore&>(backend); }
 
+    [[nodiscard]] const Plan& plan() const noexcept { return plan_; }
     ClientRuntime& here() { return runtime_.get(plan_, settings_); }
 
     [[nodiscard]] std::string describe(const std::string& key) override {
@@ -59,6 +60,10 @@ public:
     void prepare() override { here().start(); }
     void keep(const std::shared_ptr<Lease>& lease) override { here().renewer.keep(lease); }
     void drop(Lease& lease) noexcept override { here().renewer.drop(lease); }
+
+    [[nodiscard]] OnDissent restorer(const std::shared_ptr<Lease>& lease) override {
+        return here().renewer.restorer(lease);
+    }
 
     void release_in_background(const std::shared_ptr<const LockConfig>& config, Request&& release,
                                const std::shared_ptr<Lease>& lease, Time valid_until) override {

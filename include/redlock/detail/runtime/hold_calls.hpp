@@ -84,7 +84,7 @@ private:
         if (!machine_) {
             machine_.emplace(*lease.config, lease.token, ttl_,
                              std::min(deadline_, lease.config->io_deadline(now)),
-                             Retries::until_deadline);
+                             Retries::until_deadline, hold_->lock->backend->restorer(hold_->lease));
         }
         const Step step = machine_->resume(now);
         lease.note_renewal(*machine_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/renew.hpp>
+#include <redlock/detail/protocol/restore.hpp>
 #include <redlock/detail/runtime/callback_runner.hpp>
 #include <redlock/detail/runtime/hold_events.hpp>
 #include <redlock/detail/runtime/loop_driver.hpp>
@@ -52,6 +53,16 @@ public:
         }
     }
 
+    /// What starts restoring `lease` on one server of a quorum. It is empty elsewhere.
+    [[nodiscard]] OnDissent restorer(const std::shared_ptr<Lease>& lease) {
+        if (lease->config->topology != Topology::quorum) {
+            return {};
+        }
+        return [this, lease](std::size_t server) {
+            driver_.spawn(std::make_shared<Restoration>(driver_, lease, server), Time{});
+        };
+    }
+
     /// Does what is due, on the I/O thread. Returns when to call it again.
     Time poll(Time now) noexcept {
         const std::lock_guard lock{mutex_};
@@ -71,8 +82,8 @@ private:
     public:
         Renewal(Renewer& renewer, std::shared_ptr<Lease> lease, Time deadline)
             : SimpleTask{renewer.driver_}, renewer_{renewer}, lease_{std::move(lease)},
-              machine_{*lease_->config, lease_->token, lease_->config->ttl, deadline,
-                       Retries::none} {}
+              machine_{*lease_->config, lease_->token, lease_->config->ttl,
+                       deadline,        Retries::none, renewer.restorer(lease_)} {}
 
     private:
         Step resume(Time now) override {
@@ -95,6 +106,20 @@ private:
         Renewer& renewer_;
         std::shared_ptr<Lease> lease_;
         RenewMachine machine_;
+    };
+
+    /// One try at restoring one lease on one server. If it fails, the next renewal starts another.
+    class Restoration final : public SimpleTask {
+    public:
+        Restoration(LoopDriver& driver, std::shared_ptr<Lease> lease, std::size_t server) noexcept
+            : SimpleTask{driver}, lease_{std::move(lease)}, machine_{*lease_->config, lease_->token,
+                                                                     server} {}
+
+    private:
+        Step resume(Time now) override { return machine_.resume(now, lease_->validity.until()); }
+
+        std::shared_ptr<Lease> lease_;
+        RestoreMachine machine_;
     };
 
     /// The event of a renewal.
