@@ -154,6 +154,7 @@ private:
             reviews_.erase(channel.entry);
             return;
         }
+        channel.retry = std::max(channel.retry, paused_until_);
         if (channel.state == State::unsubscribed && channel.wanted && now >= channel.retry) {
             const std::shared_ptr<Connection>& connection = loop.subscribed_to(channel.wanted);
             connection->pipeline().listen(*this);
@@ -193,13 +194,23 @@ private:
             pipeline.send(
                 command, Clock::now() + reply_within,
                 [this, &pipeline, verb, name = channel.name](Reply&& reply, const Fault& fault) {
-                    fault ? pipeline.fail(fault) : on_reply(pipeline, verb, name, reply);
+                    fault ? on_no_reply(pipeline, fault) : on_reply(pipeline, verb, name, reply);
                 });
         }
     }
 
+    /// A proxy that has no subscriptions closes the connection at each, so it is asked ever less.
+    void on_no_reply(Pipeline& pipeline, const Fault& fault) {
+        if (const Time now = Clock::now();
+            fault.cause == Cause::broken && pipeline.open() && now >= paused_until_) {
+            paused_until_ = now + doubled(Millis{250}, ++hang_ups_, Millis{30'000});
+        }
+        pipeline.fail(fault);
+    }
+
     void on_reply(Pipeline& pipeline, std::string_view verb, const std::string& name,
                   const Reply& reply) {
+        hang_ups_ = 0;
         const bool refused = reply.type == Reply::Type::error;
         const bool probe = verb.ends_with("publish");
         if (!refused && (probe ? reply.type != Reply::Type::number
@@ -291,7 +302,9 @@ private:
     std::map<std::string_view, Channel*> channels_;
     std::int64_t last_number_ = 0;
 
-    // These two belong to the I/O thread.
+    // These belong to the I/O thread.
+    int hang_ups_ = 0; ///< How many connections in a row were closed in place of a reply.
+    Time paused_until_{};
     Time next_ping_{};
     bool connection_failed_ = false;
 };
