@@ -18,6 +18,7 @@ has() {
     libhiredis-dev) has_header hiredis/hiredis.h ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
+    nutcracker) PATH=$PATH:/usr/sbin command -v nutcracker ;;
     python3-redis) /usr/bin/python3 -c 'import redis' ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -45,7 +46,7 @@ need() {
 
 need_for_tests() {
     need g++ make cmake git pkg-config libhiredis-dev redis-server libgmock-dev libssl-dev openssl \
-        libcli11-dev librapidcheck-dev python3-redis faketime
+        libcli11-dev librapidcheck-dev python3-redis faketime nutcracker
 }
 
 # build NAME TARGET [CMAKE_ARGUMENT...]: builds TARGET in build/NAME.

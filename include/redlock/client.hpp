@@ -7,6 +7,8 @@
 #include <redlock/detail/os/clock.hpp>
 #include <redlock/detail/runtime/server.hpp>
 #include <redlock/error.hpp>
+#include <redlock/finding.hpp>
+#include <redlock/options.hpp>
 #include <redlock/stats.hpp>
 
 #include <chrono>
@@ -41,6 +43,14 @@ public:
     /// Throws `Error` unless a majority answers, and `std::invalid_argument` if two are the same.
     [[nodiscard]] REDLOCK_DECL static Client quorum(const std::vector<std::string>& urls,
                                                     const ClientOptions& options = {});
+
+    /// Asks every server whether it can admit two holders, or cannot do what locks with `options`
+    /// need. The worst findings come first. Give one of your keys if an ACL limits them.
+    ///
+    /// It changes no data and no setting, and ends within twice `connect_timeout` and one
+    /// `io_timeout`. What a server refuses, or that it is down, is a finding and not an `Error`.
+    [[nodiscard]] REDLOCK_DECL std::vector<Finding> check(const Options& options = {},
+                                                          std::string_view key = {}) const;
 
     // Moving copies, so that no Client is ever empty.
     Client(const Client&) = default;

@@ -48,6 +48,8 @@ struct ClientOptions {
     std::function<Credentials()> credentials{};
     /// The constructor does not connect, so a service can start before its server does.
     bool lazy = false;
+    /// Use the URL's one address and no other, whatever the server announces: a tunnel or a proxy.
+    bool direct = false;
     /// Turns a "host:port" that a Cluster node or a sentinel announces into one that can be reached
     /// from here. An empty result keeps the address. It runs as `credentials` does.
     std::function<std::string(const std::string&)> map_address{};

@@ -52,7 +52,8 @@ struct Options {
     /// Renewal stops once a hold is this old, so the hold is lost within one more ttl.
     std::chrono::milliseconds max_hold = forever;
     Waiting waiting = Waiting::automatic;
-    /// How many replicas must acknowledge each grant, renewal and fence.
+    /// How many replicas must acknowledge each grant, renewal and fence. To stay available after a
+    /// failover, each master needs one replica more than this.
     int replicas = 0;
     /// The longest wait for one answer, and the bound of a single-shot call.
     std::chrono::milliseconds io_timeout{2'000};

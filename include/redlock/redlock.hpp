@@ -7,6 +7,7 @@
 #include <redlock/backoff.hpp>
 #include <redlock/client.hpp>
 #include <redlock/error.hpp>
+#include <redlock/finding.hpp>
 #include <redlock/guard.hpp>
 #include <redlock/mutex.hpp>
 #include <redlock/options.hpp>

@@ -4,7 +4,7 @@
 
 #include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/net/url.hpp>
-#include <redlock/detail/route/sentinel.hpp>
+#include <redlock/detail/route/sentinel_survey.hpp>
 #include <redlock/detail/route/slot_map.hpp>
 
 #include <algorithm>
@@ -71,10 +71,13 @@ void topology(std::string_view bytes) {
         require_usable(range.master);
         std::for_each(range.replicas.begin(), range.replicas.end(), require_usable);
     }
-    if (const auto master = parse_master(reply)) {
-        require_usable(*master);
+    if (const auto view = parse_view(reply, reply)) {
+        require_usable(view->master);
+        require(view->epoch >= 0);
     }
-    require(parse_epoch(reply) >= 0);
+    for (const Instance& instance : parse_instances(reply).value_or(std::vector<Instance>{})) {
+        require_usable(instance.address);
+    }
 }
 
 void duration(std::string_view text) {

@@ -3,7 +3,9 @@ add_executable(redlock_tests
   mutex_test.cpp borrowed_test.cpp client_test.cpp renewal_test.cpp tls_test.cpp
   queue_test.cpp queue_fault_test.cpp replicas_test.cpp cluster_test.cpp sentinel_test.cpp
   quorum_test.cpp family_test.cpp acquire_all_test.cpp interop_test.cpp format_test.cpp
-  names.cpp names_test.cpp hosted_test.cpp url_test.cpp credentials_test.cpp announced_test.cpp)
+  names.cpp names_test.cpp hosted_test.cpp url_test.cpp credentials_test.cpp announced_test.cpp
+  split_brain_test.cpp promotion_test.cpp replacement_test.cpp rolling_restart_test.cpp
+  proxied_test.cpp check_test.cpp)
 target_link_libraries(redlock_tests PRIVATE redlock_support redlock::tls GTest::gmock GTest::gtest_main
   ${CMAKE_DL_LIBS})
 # Most of the time goes on the library's and GoogleTest's headers, so files are compiled together.
@@ -23,7 +25,8 @@ foreach(way IN ITEMS cluster sentinel quorum client tls context queued)
   redlock_add_group(redlock_tests contract.${way} "Every/*/${way}_*")
 endforeach()
 set(others "-Every/*")
-foreach(group IN ITEMS Cluster Sentinel Quorum Client Renewal Queue Name Hosted)
+foreach(group IN ITEMS Cluster Sentinel Quorum Client Renewal Queue Name Hosted
+    SplitBrain Promotion Replacement RollingRestart Proxied Check)
   redlock_add_group(redlock_tests ${group} "${group}*")
   string(APPEND others ":${group}*")
 endforeach()

@@ -7,26 +7,8 @@
 
 namespace suite {
 
-/// A Cluster of one node, which is quick to form.
 class Announced : public testing::Test {
 protected:
-    static std::unique_ptr<Redis> cluster(Words settings, const Security& security = {}) {
-        settings.emplace_back("cluster-enabled yes");
-        auto node = std::make_unique<Redis>(settings, security);
-        Words words{"CLUSTER", "ADDSLOTS"};
-        for (int slot = 0; slot < 16384; ++slot) {
-            words.push_back(std::to_string(slot));
-        }
-        (*node)(words);
-        return node;
-    }
-
-    static void await(const Redis& node) {
-        wait_for("a Cluster", [&] {
-            return node({"CLUSTER", "INFO"}).text.find("cluster_state:ok") != std::string::npos;
-        });
-    }
-
     /// A sentinel that names `port` as its master's, whatever is there.
     static Words watching(int port) {
         return {"sentinel monitor main 127.0.0.1 " + std::to_string(port) + " 1"};
@@ -42,11 +24,10 @@ protected:
 };
 
 TEST_F(Announced, AnUnreachableAddressIsCuredByMapAddressAndTheErrorSaysSo) {
-    const auto node = cluster({"cluster-announce-ip 127.0.0.1",
-                               "cluster-announce-port " + std::to_string(closed.number())});
+    const auto node = whole_cluster({"cluster-announce-ip 127.0.0.1",
+                                     "cluster-announce-port " + std::to_string(closed.number())});
     const Redis master;
     const Redis sentinel{watching(closed.number())};
-    await(*node);
     for (const auto& [url, target] :
          {std::pair<std::string, const Redis*>{node->url(), node.get()},
           {"redis+sentinel://" + sentinel.address() + "/main", &master}}) {
@@ -86,13 +67,12 @@ TEST_F(Announced, AMappingThatThrowsOrGivesNoAddressIsNamed) {
 TEST_F(Announced, AnIpAddressIsVerifiedAgainstTheUrlsName) {
     const Security security{.certificates = std::make_shared<Certificates>("DNS:localhost")};
     const redlock::ClientOptions options{.tls = tls_for(*security.certificates)};
-    const auto node = cluster({"cluster-announce-ip 127.0.0.1"}, security);
+    const auto node = whole_cluster({"cluster-announce-ip 127.0.0.1"}, security);
     const Redis master{{}, security};
     const Redis sentinel{watching(master.port()), security};
     const auto sentinel_url = [](const Redis& server) {
         return "rediss+sentinel://localhost:" + std::to_string(server.port()) + "/main";
     };
-    await(*node);
     EXPECT_NO_THROW(locking("rediss://localhost:" + std::to_string(node->port()), options)());
     EXPECT_NO_THROW(locking(sentinel_url(sentinel), options)());
 
@@ -113,7 +93,7 @@ TEST_F(Announced, AnIpAddressIsVerifiedAgainstTheAnnouncedName) {
     const Security named{.certificates = std::make_shared<Certificates>("DNS:node.test")};
     const Redis node{{}, named};
     // Only the node's name is in its certificate, and a Unix socket has no name to lend it.
-    const auto seed = cluster(
+    const auto seed = whole_cluster(
         {"cluster-announce-ip 127.0.0.1", "cluster-announce-port " + std::to_string(node.port())});
     const bool announces =
         (*seed)({"CONFIG", "SET", "cluster-announce-hostname", "node.test"}).text == "OK";

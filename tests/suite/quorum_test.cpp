@@ -177,13 +177,16 @@ TEST_F(Quorum, AHoldIsLostWhenItsMajorityIsAndIsNeverRetaken) {
     EventLog log;
     Guard guard = Mutex{client_of(quorum), "k", {.ttl = 2s, .on_event = log.sink()}}.acquire();
     ASSERT_TRUE(eventually([&] { return copies() == 5; }));
-    nodes[0]->restart();
-    (*nodes[1])({"DEL", "k"});
+    (*nodes[0])({"SET", "k", "someone", "PX", "5000"});
+    (*nodes[1])({"SET", "k", "someone", "PX", "5000"});
     const std::size_t renewals = log.of(Event::Kind::renewed).size();
     EXPECT_TRUE(eventually([&] { return log.of(Event::Kind::renewed).size() > renewals + 1; }));
-    EXPECT_EQ(copies(), 3);
-    (*nodes[2])({"DEL", "k"});
+    (*nodes[2])({"SET", "k", "someone", "PX", "5000"});
     EXPECT_TRUE(eventually([&] { return !log.of(Event::Kind::lost).empty(); }));
+    for (const Redis* const node : {nodes[0], nodes[1], nodes[2]}) {
+        (*node)({"DEL", "k"});
+    }
+    EXPECT_TRUE(throughout(800ms, [&] { return copies(3) == 0; }));
     EXPECT_EQ(guard.release(), Release::lost);
     EXPECT_TRUE(eventually([&] { return copies() == 0; }));
 }

@@ -245,4 +245,18 @@ void Deployment::finish_migration(const std::string& key, Redis& target) const {
     wait_for("a slot's new owner", [&] { return masters_of(key).front() == &target; });
 }
 
+std::unique_ptr<Redis> whole_cluster(Words settings, const Security& security) {
+    settings.emplace_back("cluster-enabled yes");
+    auto node = std::make_unique<Redis>(settings, security);
+    Words words{"CLUSTER", "ADDSLOTS"};
+    for (int slot = 0; slot < 16384; ++slot) {
+        words.push_back(std::to_string(slot));
+    }
+    require(*node, words);
+    wait_for("a Cluster", [&] {
+        return has((*node)({"CLUSTER", "INFO"}).text, "cluster_state:ok");
+    });
+    return node;
+}
+
 } // namespace support

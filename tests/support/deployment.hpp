@@ -60,4 +60,7 @@ private:
     std::map<std::string, Redis*> by_node_id_;
 };
 
+/// A Cluster of one node, which has every slot. Returns once it takes writes.
+std::unique_ptr<Redis> whole_cluster(Words settings = {}, const Security& security = {});
+
 } // namespace support

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <redlock/detail/route/fan_out.hpp>
+#include <redlock/detail/route/map_survey.hpp>
 #include <redlock/detail/route/master_router.hpp>
-#include <redlock/detail/route/slot_map.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -16,10 +15,12 @@ namespace redlock::detail {
 /// What a `redis://` URL leads to: a Cluster, or one server, which is a Cluster without a slot map.
 class Cluster final : public MasterRouter {
 public:
-    Cluster(const std::vector<Address>& seeds, Access access, int pool_size)
-        : access_{std::move(access)}, pool_size_{pool_size} {
+    /// With `direct`, the one seed gets every request, whatever it says of other nodes.
+    Cluster(const std::vector<Address>& seeds, Access access, int pool_size, bool direct)
+        : access_{std::move(access)}, pool_size_{pool_size}, layout_{direct ? Layout::direct
+                                                                            : Layout::unknown} {
         for (const Address& seed : seeds) {
-            members_[index_of(seed)].listed = true;
+            members_[index_of(seed)].role = Role::listed;
         }
         seeds_ = members_.size();
     }
@@ -32,56 +33,60 @@ public:
         return {0, pool_size_, members_.front().node};
     }
 
+    [[nodiscard]] Inventory inventory() override {
+        const std::lock_guard lock{mutex_};
+        Inventory all{layout_ == Layout::mapped     ? Inventory::Layout::cluster
+                      : layout_ == Layout::unmapped ? Inventory::Layout::unmapped_cluster
+                                                    : Inventory::Layout::single};
+        for (const Member& member : members_) {
+            // With a map, a seed that is not in it has gone, or is a node under another name.
+            if (member.role == Role::master ||
+                (layout_ != Layout::mapped && member.role == Role::listed)) {
+                all.masters.push_back(member.node);
+            } else if (member.role == Role::replica) {
+                all.replicas.push_back(member.node);
+            }
+        }
+        return all;
+    }
+
 private:
+    enum class Layout {
+        unknown,
+        direct,   ///< One server, by the user's word.
+        hung_up,  ///< One server that closed the connection, before it had answered anything.
+        single,   ///< One server, until it redirects.
+        unmapped, ///< A Cluster that hides its map, so that slots are learnt from redirects.
+        mapped,
+    };
+
     static constexpr std::uint16_t nobody = 0xffff;
     static constexpr Millis survey_at_most_every{100};
+    static constexpr Millis refresh_every{2'000};
+    /// A large Cluster's map costs more to make, and its nodes take longer to replace.
+    static constexpr Millis refresh_per_node{100};
+
+    enum class Role {
+        gone,
+        listed, ///< It is in the URL or was named by a redirect, and is not in the latest map.
+        master,
+        replica,
+    };
 
     struct Member {
         Node node;
-        bool listed = false; ///< A seed, or in the latest slot map: worth asking for the next.
+        Role role = Role::gone;
         bool doubted = false;
-    };
-
-    /// Takes the first slot map that any of a few nodes gives.
-    class MapSurvey final : public FanOut {
-    public:
-        MapSurvey(Cluster& cluster, EventLoop& loop, Surveyed then)
-            : FanOut{loop, cluster.informants()}, cluster_{cluster}, then_{std::move(then)} {}
-
-    private:
-        void consider() override {
-            for (const Branch& branch : branches()) {
-                if (branch.result && !branch.result->reply.items.empty()) {
-                    close();
-                }
-            }
-        }
-
-        void conclude() override {
-            std::vector<SlotRange> ranges;
-            Node informant;
-            for (const Branch& branch : branches()) {
-                if (branch.result && ranges.empty()) {
-                    const Result& result = *branch.result;
-                    ranges = parse_slots(result.reply, branch.node->address);
-                    // Cluster support is off, the command is hidden, or an ACL forbids it.
-                    const bool refused = result.reply.type == Reply::Type::error &&
-                                         !result.fault.transient() &&
-                                         result.fault.cause != Cause::credentials;
-                    informant = refused || !ranges.empty() ? branch.node : informant;
-                }
-            }
-            then_(cluster_.learn(ranges, informant, all_faults()));
-        }
-
-        Cluster& cluster_;
-        Surveyed then_;
     };
 
     [[nodiscard]] Location locate(std::string_view key) override {
         const std::lock_guard lock{mutex_};
         if (owners_.empty()) {
-            return single_ ? Location{members_.front().node, false} : Location{};
+            // A forwarder whose server has yet to start hangs up too, so it is asked again later.
+            const Node& seed = members_.front().node;
+            return layout_ == Layout::unknown
+                       ? Location{}
+                       : Location{seed, layout_ == Layout::hung_up && seed->state.has_answered()};
         }
         if (key.empty() && informant_) {
             return {informant_, false}; // The Client's probe must not depend on one slot's master.
@@ -94,28 +99,59 @@ private:
     }
 
     void survey(EventLoop& loop, Time deadline, Surveyed then) override {
-        std::make_shared<MapSurvey>(*this, loop, std::move(then))->start(ask_for_map_, deadline);
+        std::unique_lock lock{mutex_};
+        const bool ask_mode = seeds_ > 1 || !owners_.empty();
+        const auto questions = std::make_shared<MapSurvey>(
+            loop, informants(), [this, then = std::move(then)](const MapSurvey::Outcome& outcome) {
+                then(learn(outcome));
+            });
+        lock.unlock();
+        questions->begin(ask_mode, deadline);
     }
 
-    void doubt(const Node& node) override {
+    /// Nodes come and go without a sign to a Client whose keys stay where they are. So now and then
+    /// the map is asked for ahead of a request, which costs that request no round trip.
+    void precede(Connection& connection, const Node& node, Time deadline) override {
+        std::unique_lock lock{mutex_};
+        if (layout_ != Layout::mapped || Clock::now() < next_refresh_) {
+            return;
+        }
+        next_refresh_ = Clock::now() + refresh_every;
+        lock.unlock();
+        connection.ask(ask_for_map_, {deadline}, [this, node](Result&& result) {
+            if (auto ranges = parse_slots(result.reply, node->address); !ranges.empty()) {
+                (void)learn({MapSurvey::Answer::map, node, std::move(ranges)});
+            }
+        });
+    }
+
+    void doubt(const Node& node, Fault& /*fault*/) override {
         const std::lock_guard lock{mutex_};
         members_[index_of(node->address)].doubted = true;
     }
 
-    std::optional<Hop> follow(const Node& from, std::string_view error) override {
-        const std::optional<Redirect> redirect = parse_redirect(error, from->address);
+    std::optional<Hop> follow(const Node& from, Result& result) override {
+        const std::optional<Redirect> redirect = parse_redirect(result.reply.text, from->address);
         const std::lock_guard lock{mutex_};
-        if (!redirect || !redirect->ask) {
+        if (layout_ == Layout::direct) {
+            result.fault.text += " (with ClientOptions::direct no redirect is followed; to reach "
+                                 "the other nodes, use map_address instead)";
+            return std::nullopt;
+        }
+        const bool moved = !redirect || !redirect->ask;
+        if (moved && layout_ != Layout::unmapped) {
             members_[index_of(from->address)].doubted = true; // Slots seldom move alone.
+            next_refresh_ = std::min(next_refresh_, surveyed_ + survey_at_most_every);
         }
         if (!redirect || members_.size() >= nobody) {
             return std::nullopt;
         }
         const std::uint16_t target = index_of(redirect->address);
-        if (!redirect->ask) {
-            // Without a map, because an ACL hides it, slots are learnt from redirects alone.
+        if (moved) {
+            layout_ = layout_ == Layout::mapped ? layout_ : Layout::unmapped;
             owners_.resize(slot_count, 0);
             owners_[redirect->slot] = target;
+            members_[target].role = std::max(members_[target].role, Role::listed);
         }
         return Hop{members_[target].node, redirect->ask};
     }
@@ -127,58 +163,77 @@ private:
 
     /// Every seed at first; later, three of the known nodes in turn.
     std::vector<Node> informants() {
-        const std::lock_guard lock{mutex_};
         const std::size_t wanted = owners_.empty() ? seeds_ : 3;
         std::vector<Node> nodes;
         for (std::size_t seen = 0; seen < members_.size() && nodes.size() < wanted; ++seen) {
             const Member& member = members_[next_informant_++ % members_.size()];
-            if (member.listed) {
+            if (member.role != Role::gone) {
                 nodes.push_back(member.node);
             }
         }
         return nodes;
     }
 
-    /// Takes in a survey. `informant` is the server that answered, with or without a map.
-    Fault learn(const std::vector<SlotRange>& ranges, const Node& informant,
-                const Fault& all_faults) {
+    /// Takes in a survey, and returns why it may have left a key without a server.
+    Fault learn(const MapSurvey::Outcome& outcome) {
+        using Answer = MapSurvey::Answer;
         const std::lock_guard lock{mutex_};
         surveyed_ = Clock::now();
-        if (!ranges.empty()) {
-            informant_ = informant;
-            adopt(ranges);
-            return {};
-        }
-        if (informant && seeds_ == 1) {
-            single_ = true;
-            return {};
-        }
-        if (informant) {
+        if (outcome.answer == Answer::map) {
+            informant_ = outcome.informant;
+            adopt(outcome.ranges);
+        } else if (outcome.answer == Answer::hidden) {
+            informant_ = outcome.informant;
+            adopt_without_map(index_of(informant_->address));
+        } else if (outcome.answer != Answer::nothing && owners_.empty() && seeds_ == 1) {
+            const bool proven =
+                outcome.answer == Answer::refused || outcome.informant->state.has_answered();
+            layout_ = proven ? Layout::single : Layout::hung_up;
+        } else if (outcome.answer == Answer::refused && seeds_ > 1) {
             // Falling from one plain server to another would grant the same lock twice.
             return {Cause::other, "several hosts in a URL must be of one Cluster; for independent "
                                   "servers use Client::quorum (" +
-                                      all_faults.text + ')'};
+                                      outcome.faults.text + ')'};
+        } else if (outcome.faults.text.empty()) {
+            return {Cause::unready, members_.front().node->name + ": no slot is assigned"};
+        } else {
+            return outcome.faults;
         }
-        return all_faults.text.empty()
-                   ? Fault{Cause::unready, members_.front().node->name + ": no slot is assigned"}
-                   : all_faults;
+        return {};
+    }
+
+    /// Gives the slots that have no working owner to a node that answers, which will redirect.
+    void adopt_without_map(std::uint16_t informant) {
+        layout_ = Layout::unmapped;
+        owners_.resize(slot_count, informant);
+        for (std::uint16_t& owner : owners_) {
+            owner = owner == nobody || members_[owner].doubted ? informant : owner;
+        }
+        for (Member& member : members_) {
+            member.doubted = false;
+        }
     }
 
     void adopt(const std::vector<SlotRange>& ranges) {
         for (std::size_t index = 0; index < members_.size(); ++index) {
-            members_[index].listed = index < seeds_;
+            members_[index].role = index < seeds_ ? Role::listed : Role::gone;
             members_[index].doubted = false;
         }
         report_failovers(ranges);
+        layout_ = Layout::mapped;
         owners_.assign(slot_count, nobody);
         for (const SlotRange& range : ranges) {
             const std::uint16_t master = index_of(range.master);
             std::fill(owners_.begin() + range.first, owners_.begin() + range.last + 1, master);
-            members_[master].listed = true;
+            members_[master].role = Role::master;
             for (const Address& replica : range.replicas) {
-                members_[index_of(replica)].listed = true;
+                members_[index_of(replica)].role = Role::replica;
             }
         }
+        const auto nodes =
+            std::count_if(members_.begin(), members_.end(),
+                          [](const Member& member) { return member.role != Role::gone; });
+        next_refresh_ = surveyed_ + std::max<Millis>(refresh_every, nodes * refresh_per_node);
     }
 
     /// A master has been replaced if it has no slots left. Other changes are slots that migrate.
@@ -219,16 +274,17 @@ private:
 
     const Access access_;
     const int pool_size_;
-    const Request ask_for_map_{.words = {"CLUSTER", "SLOTS"}};
+    const Request ask_for_map_ = MapSurvey::question();
 
     std::mutex mutex_;
+    Layout layout_;
     std::vector<Member> members_;
     std::vector<std::uint16_t> owners_; ///< For each slot, an index into `members_`.
     Node informant_;
     std::size_t seeds_ = 0;
     std::size_t next_informant_ = 0;
     Time surveyed_{};
-    bool single_ = false;
+    Time next_refresh_{};
 };
 
 } // namespace redlock::detail

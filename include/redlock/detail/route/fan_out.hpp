@@ -3,6 +3,7 @@
 #include <redlock/detail/net/event_loop.hpp>
 
 #include <algorithm>
+#include <list>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -42,10 +43,28 @@ protected:
         std::string identity{};
     };
 
+    /// Gives `request` a life as long as this object's.
+    const Request& keep(Request request) { return kept_.emplace_back(std::move(request)); }
+
+    /// Puts one more question to every server, before `start`. Its answers go to
+    /// `on_reply(index of the branch, reply)`, each before that server's answer to `start`.
+    template <class OnReply> void ask_ahead(const Command& words, Time deadline, OnReply on_reply) {
+        const Request& request = keep({.words = words});
+        for (std::size_t index = 0; index < branches_.size(); ++index) {
+            loop_.to(branches_[index].node, request)
+                ->ask(request, {deadline},
+                      [self = shared_from_this(), index, on_reply](Result&& result) {
+                          on_reply(index, std::move(result.reply));
+                      });
+        }
+    }
+
     /// Called after each answer but the last. It may close, now or for later.
     virtual void consider() = 0;
     /// Called once, with the answers that there are.
     virtual void conclude() = 0;
+    /// Called for each answer that comes after that, for as long as the loop is driven.
+    virtual void hear_late(const Branch& /*branch*/, const Result& /*result*/) {}
 
     void close() {
         if (!std::exchange(closed_, true)) {
@@ -99,6 +118,7 @@ protected:
 private:
     void hear(Branch& branch, Result&& result) {
         if (closed_) {
+            hear_late(branch, result);
             return;
         }
         branch.result = std::move(result);
@@ -112,6 +132,7 @@ private:
 
     EventLoop& loop_;
     std::vector<Branch> branches_;
+    std::list<Request> kept_;
     std::size_t heard_ = 0;
     bool closed_ = false;
 };

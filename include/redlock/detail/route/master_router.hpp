@@ -3,6 +3,7 @@
 #include <redlock/detail/route/router.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -18,7 +19,7 @@ public:
     void send(EventLoop& loop, const Request& request, Time deadline, Done done) override {
         const Location location = locate(request.key());
         if (!location.stale) {
-            deliver(loop, location.node, request, {{deadline}}, std::move(done));
+            begin(loop, location.node, request, deadline, std::move(done));
             return;
         }
         const auto resume = [this, &loop, &request, deadline,
@@ -26,7 +27,7 @@ public:
                                  std::make_shared<Done>(std::move(done))](const Fault& fault) {
             Done then = std::exchange(*pending, nullptr);
             if (const Node node = then ? home(request.key()) : nullptr) {
-                deliver(loop, node, request, {{deadline}}, std::move(then));
+                begin(loop, node, request, deadline, std::move(then));
             } else if (then) {
                 then({.fault = fault ? fault : Fault{Cause::unready, "no server has the key"}});
             }
@@ -68,16 +69,23 @@ protected:
     /// Brings the directory up to date.
     virtual void survey(EventLoop& loop, Time deadline, Surveyed then) = 0;
 
-    /// `node` has failed, or behaved like a server that is no longer the master.
-    virtual void doubt(const Node& node) = 0;
+    /// `node` has failed, or behaved like a server that is no longer the master. What the
+    /// directory knows of the cause may be added to `fault`.
+    virtual void doubt(const Node& node, Fault& fault) = 0;
 
     /// Where a MOVED or ASK reply of `from` points.
-    virtual std::optional<Hop> follow(const Node& /*from*/, std::string_view /*error*/) {
+    virtual std::optional<Hop> follow(const Node& /*from*/, Result& /*redirect*/) {
         return std::nullopt;
     }
 
     /// Whether a master that has become a replica has a successor to be found.
     [[nodiscard]] virtual bool fails_over() = 0;
+
+    /// How many replicas must acknowledge a grant just now, to show that the master still is one.
+    [[nodiscard]] virtual int acknowledgements_needed() { return 0; }
+
+    /// Lets the directory send a question of its own ahead of a request.
+    virtual void precede(Connection& /*connection*/, const Node& /*node*/, Time /*deadline*/) {}
 
 private:
     struct Leg {
@@ -87,26 +95,53 @@ private:
 
     static constexpr int max_hops = 5;
 
+    void begin(EventLoop& loop, const Node& node, const Request& request, Time deadline,
+               Done&& done) {
+        const int needed = request.grants ? acknowledgements_needed() : 0;
+        if (needed <= request.replicas) {
+            deliver(loop, node, request, {{deadline}}, std::move(done));
+            return;
+        }
+        const auto stricter = std::make_shared<Request>(request);
+        stricter->replicas = needed;
+        stricter->replicas_optional = request.replicas == 0;
+        deliver(loop, node, *stricter, {{deadline}},
+                [stricter, done = std::move(done)](Result&& result) {
+                    Fault& fault = result.fault;
+                    fault.cause =
+                        fault.code() == Errc::not_replicated ? Cause::unready : fault.cause;
+                    if (fault.transient()) {
+                        fault.text += "; only a minority of the sentinels confirms this master, so "
+                                      "it may have been replaced";
+                    }
+                    done(std::move(result));
+                });
+    }
+
     void deliver(EventLoop& loop, const Node& node, const Request& request, Leg leg, Done&& done) {
-        loop.to(node, request)
-            ->ask(request, leg.how,
-                  [this, &loop, node, &request, leg,
-                   done = std::move(done)](Result&& result) mutable {
-                      const std::optional<Hop> hop =
-                          result.fault ? next_hop(node, leg, result) : std::nullopt;
-                      if (hop) {
-                          deliver(loop, hop->node, request,
-                                  {{leg.how.deadline, hop->asking}, leg.hops + 1}, std::move(done));
-                      } else {
-                          done(std::move(result));
-                      }
-                  });
+        Connection& connection = *loop.to(node, request);
+        precede(connection, node, leg.how.deadline);
+        connection.ask(
+            request, leg.how,
+            [this, &loop, node, &request, leg, done = std::move(done)](Result&& result) mutable {
+                if (result.yes && request.replicas > 0) {
+                    has_replicated_ = true;
+                }
+                const std::optional<Hop> hop =
+                    result.fault ? next_hop(node, leg, result) : std::nullopt;
+                if (hop) {
+                    deliver(loop, hop->node, request,
+                            {{leg.how.deadline, hop->asking}, leg.hops + 1}, std::move(done));
+                } else {
+                    done(std::move(result));
+                }
+            });
     }
 
     std::optional<Hop> next_hop(const Node& node, Leg leg, Result& result) {
         Fault& fault = result.fault;
         if (fault.cause == Cause::redirect) {
-            std::optional<Hop> hop = follow(node, result.reply.text);
+            std::optional<Hop> hop = follow(node, result);
             if (hop && leg.hops < max_hops) {
                 return hop;
             }
@@ -120,10 +155,15 @@ private:
         }
         if ((fault.transient() && fault.cause != Cause::split) ||
             fault.cause == Cause::not_replicated) {
-            doubt(node);
+            doubt(node, fault);
+        }
+        if (fault.cause == Cause::not_replicated && (has_replicated_ || fails_over())) {
+            fault.cause = Cause::lacks_replicas;
         }
         return std::nullopt;
     }
+
+    std::atomic<bool> has_replicated_{false}; ///< Replicas have acknowledged a write.
 };
 
 } // namespace redlock::detail

@@ -109,17 +109,19 @@ inline Plan plan_for(std::string_view text, const ClientOptions& options) {
     for (const Address& address : url.addresses) {
         add_name(plan.name, address);
     }
-    plan.make_router =
-        [=, pool_size = pool_size_for(options)](HelperThreads& helpers) -> std::shared_ptr<Router> {
+    if (options.direct && (url.addresses.size() != 1 || !url.master.empty())) {
+        throw std::invalid_argument{"redlock: with direct, the URL must name one server and no "
+                                    "sentinel; to reach announced addresses, use map_address"};
+    }
+    plan.make_router = [=, pool_size = pool_size_for(options), direct = options.direct](
+                           HelperThreads& helpers) -> std::shared_ptr<Router> {
         if (url.master.empty()) {
-            return std::make_shared<Cluster>(url.addresses, access.with(helpers), pool_size);
+            return std::make_shared<Cluster>(url.addresses, access.with(helpers), pool_size,
+                                             direct);
         }
-        std::vector<Node> sentinels;
-        for (const Address& address : url.addresses) {
-            sentinels.push_back(make_node(address, sentinel_access.with(helpers)));
-        }
-        return std::make_shared<Sentinel>(std::move(sentinels), url.master, access.with(helpers),
-                                          pool_size);
+        return std::make_shared<Sentinel>(
+            SentinelRoster{url.addresses, sentinel_access.with(helpers)}, url.master,
+            access.with(helpers), pool_size);
     };
     return plan;
 }
@@ -142,7 +144,7 @@ inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOp
             }
         }
         Access access = access_for(url, options);
-        access.identify = true;
+        access.identify = !options.direct;
         if (!nodes.empty()) { // The servers share one copy of the callback, which may have state.
             access.ask_credentials = nodes.front()->access.ask_credentials;
         }

@@ -73,8 +73,13 @@ private:
         } else if (verdict == Verdict::yes) {
             // Leaving would drop a request whose connection is still being made, which takes a few
             // round trips, and a hold on a bare majority survives no failure.
-            const Span handshake = Millis{50} + 4 * (Clock::now() - started_);
-            close_at(last_dial() + std::min(handshake, budget() / 8));
+            const Span patience =
+                std::min(Millis{50} + 4 * (Clock::now() - started_), budget() / 8);
+            if (request_.on_dissent && !loop().shared()) {
+                close_within(patience); // A blocking caller hears nothing after it has left.
+            } else {
+                close_at(last_dial() + patience);
+            }
         } else if (verdict != Verdict::open) {
             close();
         }
@@ -107,7 +112,23 @@ private:
         if (!outcome_.yes && !request_.undo.empty()) {
             take_back();
         }
+        carried_ = verdict == Verdict::yes;
+        for (const Branch& branch : branches()) {
+            if (branch.result) {
+                report_dissent(branch, *branch.result);
+            }
+        }
         finish();
+    }
+
+    void hear_late(const Branch& branch, const Result& result) override {
+        report_dissent(branch, result);
+    }
+
+    void report_dissent(const Branch& branch, const Result& result) {
+        if (carried_ && !result.fault && !result.yes && request_.on_dissent) {
+            request_.on_dissent(static_cast<std::size_t>(&branch - branches().data()));
+        }
     }
 
     void fail(Votes votes) {
@@ -159,6 +180,7 @@ private:
     Done done_;
     Result outcome_;
     int unfinished_ = 1;
+    bool carried_ = false; ///< A majority has said yes.
 };
 
 /// Redlock: independent servers, of which a majority decides.
@@ -168,7 +190,11 @@ public:
         : nodes_{std::move(nodes)}, pool_size_{pool_size} {}
 
     void send(EventLoop& loop, const Request& request, Time deadline, Done done) override {
-        std::make_shared<Vote>(loop, nodes_, request, deadline, std::move(done))->begin();
+        if (request.server) {
+            loop.to(nodes_.at(*request.server), request)->ask(request, {deadline}, std::move(done));
+        } else {
+            std::make_shared<Vote>(loop, nodes_, request, deadline, std::move(done))->begin();
+        }
     }
 
     /// A key always uses the same event loop. A vote does not wait for slow servers, and this is
@@ -178,6 +204,8 @@ public:
     }
 
     [[nodiscard]] Node home(std::string_view /*key*/) override { return nullptr; }
+
+    [[nodiscard]] Inventory inventory() override { return {Inventory::Layout::quorum, nodes_}; }
 
 private:
     std::vector<Node> nodes_;

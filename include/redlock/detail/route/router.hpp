@@ -2,6 +2,7 @@
 
 #include <redlock/detail/net/event_loop.hpp>
 #include <redlock/detail/net/pool.hpp>
+#include <redlock/detail/route/inventory.hpp>
 
 #include <string_view>
 
@@ -23,6 +24,8 @@ public:
 
     /// The one server that has `key`, as far as is known; null if there is none.
     [[nodiscard]] virtual Node home(std::string_view key) = 0;
+
+    [[nodiscard]] virtual Inventory inventory() = 0;
 
     /// Call it before the first request.
     void report_to(ConnectionObserver& observer) noexcept { observer_ = &observer; }

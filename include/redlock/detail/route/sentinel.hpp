@@ -1,11 +1,9 @@
 #pragma once
 
-#include <redlock/detail/protocol/majority.hpp>
-#include <redlock/detail/route/fan_out.hpp>
 #include <redlock/detail/route/master_router.hpp>
+#include <redlock/detail/route/sentinel_roster.hpp>
 
-#include <cstdint>
-#include <limits>
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -15,149 +13,182 @@
 
 namespace redlock::detail {
 
-/// Reads the reply to SENTINEL GET-MASTER-ADDR-BY-NAME.
-inline std::optional<Address> parse_master(const Reply& reply) {
-    const auto port = parse_number(reply[1].text, 1, 65535);
-    if (!port || reply[0].text.empty()) {
-        return std::nullopt;
-    }
-    return Address{reply[0].text, static_cast<int>(*port)};
-}
-
-/// Reads, from the reply to SENTINEL MASTER, the number that each failover raises.
-inline std::int64_t parse_epoch(const Reply& reply) {
-    for (std::size_t index = 0; index < reply.items.size(); index += 2) {
-        if (reply[index].text == "config-epoch") {
-            return parse_number(reply[index + 1].text, 0, std::numeric_limits<std::int64_t>::max())
-                .value_or(0);
-        }
-    }
-    return 0;
-}
-
 /// One master, named by sentinels. A deposed master goes on taking writes for seconds and shows no
 /// sign of it, so the sentinels are asked again before any request once their word is a little old.
+/// While too few of them confirm the master, its replicas have to.
 class Sentinel final : public MasterRouter {
 public:
-    Sentinel(std::vector<Node> sentinels, std::string name, Access access, int pool_size)
-        : sentinels_{std::move(sentinels)}, name_{std::move(name)}, access_{std::move(access)},
-          pool_size_{pool_size} {}
+    Sentinel(SentinelRoster roster, std::string name, Access access, int pool_size)
+        : name_{std::move(name)}, access_{std::move(access)},
+          pool_size_{pool_size}, roster_{std::move(roster)} {
+        access_.expect_master = true;
+    }
 
     [[nodiscard]] PoolChoice pool_for(std::string_view /*key*/) override { return {0, pool_size_}; }
 
+    [[nodiscard]] Inventory inventory() override {
+        const std::lock_guard lock{mutex_};
+        Inventory all{Inventory::Layout::sentinel, {}, {}, roster_.nodes(), name_, access_};
+        all.access.expect_master = false;
+        if (master_) {
+            all.masters.push_back(master_);
+        }
+        return all;
+    }
+
 private:
+    using Scope = SentinelSurvey::Scope;
+
     static constexpr Millis trusted_for{200};
     static constexpr Millis trusted_in_doubt_for{50};
-    /// With no sentinel answering there is no failover either, and asking only costs time.
-    static constexpr Millis trusted_unconfirmed_for{2'000};
-
-    /// Asks every sentinel, and believes the one that has seen the latest failover.
-    class MasterSurvey final : public FanOut {
-    public:
-        MasterSurvey(Sentinel& owner, EventLoop& loop, Surveyed then)
-            : FanOut{loop, owner.sentinels_}, owner_{owner}, then_{std::move(then)},
-              epochs_(branches().size()) {}
-
-        /// SENTINEL MASTER shows the old address until a failover is complete, so it gives only
-        /// the epoch. It goes first, so that the address is at least as new.
-        void begin(Time deadline) {
-            for (std::size_t index = 0; index < epochs_.size(); ++index) {
-                loop()
-                    .to(branches()[index].node, owner_.ask_for_epoch_)
-                    ->ask(owner_.ask_for_epoch_, {deadline},
-                          [this, self = shared_from_this(), index](Result&& result) {
-                              epochs_[index] = parse_epoch(result.reply);
-                          });
-            }
-            start(owner_.ask_for_address_, deadline);
-        }
-
-    private:
-        void consider() override {
-            for (const Branch& branch : branches()) {
-                if (branch.result && parse_master(branch.result->reply)) {
-                    close_within(Millis{100});
-                    return;
-                }
-            }
-        }
-
-        void conclude() override {
-            std::optional<Address> best;
-            std::int64_t epoch = -1;
-            std::size_t answers = 0;
-            for (std::size_t index = 0; index < epochs_.size(); ++index) {
-                Branch& branch = branches()[index];
-                if (!branch.result || branch.result->fault) {
-                    continue;
-                }
-                if (const auto address = parse_master(branch.result->reply)) {
-                    ++answers;
-                    best = epochs_[index] > epoch ? address : best;
-                    epoch = std::max(epoch, epochs_[index]);
-                } else {
-                    branch.result->fault = {Cause::other, branch.node->name + ": no such master"};
-                }
-            }
-            owner_.learn(best, epoch, answers);
-            const Fault fault = all_faults();
-            then_({fault.cause,
-                   "no sentinel names the master " + in_quotes(owner_.name_) + ": " + fault.text});
-        }
-
-        Sentinel& owner_;
-        Surveyed then_;
-        std::vector<std::int64_t> epochs_;
-    };
+    /// With no sentinel answering, asking only costs time.
+    static constexpr Millis trusted_unanswered_for{2'000};
+    static constexpr Millis group_survey_every{1'000};
+    /// Each refusal is an entry in the sentinel's ACL log.
+    static constexpr Millis refused_group_survey_every{60'000};
 
     [[nodiscard]] Location locate(std::string_view /*key*/) override {
         const std::lock_guard lock{mutex_};
-        const Millis trust = doubted_     ? trusted_in_doubt_for
-                             : confirmed_ ? trusted_for
-                                          : trusted_unconfirmed_for;
+        const Millis trust = doubted_      ? trusted_in_doubt_for
+                             : unanswered_ ? trusted_unanswered_for
+                                           : trusted_for;
         return {master_, !master_ || Clock::now() - surveyed_ > trust};
     }
 
-    void survey(EventLoop& loop, Time deadline, Surveyed then) override {
-        std::make_shared<MasterSurvey>(*this, loop, std::move(then))->begin(deadline);
+    /// The sentinels that cannot be heard may be promoting a replica, which then stops following
+    /// this master. A write that every candidate has acknowledged is safe either way.
+    [[nodiscard]] int acknowledgements_needed() override {
+        const std::lock_guard lock{mutex_};
+        const bool confirmed = Clock::now() - confirmed_ <= trusted_for + Millis{50};
+        return confirmed ? 0 : replicas_in_the_running(replicas_, replicas_down_);
     }
 
-    void doubt(const Node& node) override {
+    void survey(EventLoop& loop, Time deadline, Surveyed then) override {
+        std::unique_lock lock{mutex_};
+        const Scope scope = Clock::now() >= next_group_survey_ ? Scope::group : Scope::master;
+        auto handler = [this, &loop, deadline, scope, then = std::move(then)](
+                           std::vector<SentinelReport>&& reports, const Fault& faults) {
+            if (const std::optional<Fault> outcome = learn(reports, scope, faults)) {
+                then(*outcome);
+            } else {
+                survey(loop, deadline, then);
+            }
+        };
+        const auto questions = std::make_shared<SentinelSurvey>(
+            loop, roster_.nodes(), roster_.listed(), std::move(handler));
+        lock.unlock();
+        questions->begin(name_, scope, deadline);
+    }
+
+    void doubt(const Node& node, Fault& fault) override {
         const std::lock_guard lock{mutex_};
         doubted_ = doubted_ || node == master_;
+        if (unanswered_) {
+            fault.text += " (" + unanswered_.text + ')';
+        }
     }
 
     [[nodiscard]] bool fails_over() override { return true; }
 
-    void learn(const std::optional<Address>& address, std::int64_t epoch, std::size_t answers) {
+    /// Takes in a survey. Returns why there may be no master, or nothing if the sentinels must be
+    /// asked about the group first.
+    std::optional<Fault> learn(std::vector<SentinelReport>& reports, Scope scope,
+                               const Fault& faults) {
         const std::lock_guard lock{mutex_};
-        // An older epoch comes from a sentinel that lags, unless they have all been set up anew.
-        const bool credible = epoch >= epoch_ || answers == sentinels_.size() ||
-                              (doubted_ && answers >= majority_of(sentinels_.size()));
-        if (address && credible) {
-            epoch_ = epoch;
-            const Node before = master_;
-            master_ =
-                master_ && master_->address == *address ? master_ : make_node(*address, access_);
-            report_new_master(before, master_);
+        const Time now = Clock::now();
+        const std::vector<SentinelView> views = roster_.views(reports);
+        const Election election{views, roster_.listed()};
+        if (next_group_survey_ == never && !views.empty()) {
+            // A group that is just as the URL lists it has nothing to add for now.
+            next_group_survey_ = election.unanimous() ? now + group_survey_every : now;
+            if (!election.unanimous()) {
+                return std::nullopt;
+            }
         }
-        surveyed_ = Clock::now();
-        confirmed_ = address.has_value();
+        const std::optional<Incumbent> winner = election.winner(incumbent_, doubted_);
+        surveyed_ = now;
         doubted_ = false;
+        unanswered_ = {};
+        if (views.empty()) {
+            unanswered_ = {faults.cause,
+                           "no sentinel names the master " + in_quotes(name_) + ": " + faults.text};
+            return unanswered_;
+        }
+        if (!winner) {
+            return Fault{Cause::unready, "the sentinels disagree about the master " +
+                                             in_quotes(name_) + ": " + opinions(reports)};
+        }
+        install(*winner, election, now);
+        if (scope == Scope::group) {
+            learn_group(reports, now);
+        } else if (turnout_.heard != 0 && election.turnout() != turnout_ && tells_of_group_) {
+            // A sentinel has come or gone, and the others may be next.
+            next_group_survey_ = now;
+            surveyed_ = {};
+        }
+        turnout_ = election.turnout();
+        return Fault{};
     }
 
-    const std::vector<Node> sentinels_;
+    void install(const Incumbent& winner, const Election& election, Time now) {
+        if (!incumbent_ || incumbent_->address != winner.address) {
+            const Node before = std::exchange(master_, make_node(winner.address, access_));
+            report_new_master(before, master_);
+            replicas_down_ = 0;
+        }
+        incumbent_ = winner;
+        replicas_ = election.replicas_of(winner.address).value_or(replicas_);
+        confirmed_ = election.confirms(winner) ? now : Time{};
+    }
+
+    void learn_group(const std::vector<SentinelReport>& reports, Time now) {
+        bool told = false;
+        std::optional<std::size_t> down;
+        for (const SentinelReport& report : reports) {
+            told = told || report.peers || report.replicas;
+            if (report.view && report.view->master == incumbent_->address && report.replicas) {
+                const auto count = static_cast<std::size_t>(
+                    std::count_if(report.replicas->begin(), report.replicas->end(),
+                                  [](const Instance& replica) { return replica.down; }));
+                down = std::min(down.value_or(count), count);
+            }
+        }
+        // To a sentinel that is cut off, the replica that is being promoted looks down too.
+        if (down && confirmed_ == now) {
+            replicas_down_ = *down;
+        }
+        tells_of_group_ = told;
+        next_group_survey_ = now + (told ? group_survey_every : refused_group_survey_every);
+        if (roster_.update(reports, incumbent_->address) && confirmed_ != now) {
+            surveyed_ = {}; // The newcomers may make a majority.
+        }
+    }
+
+    static std::string opinions(const std::vector<SentinelReport>& reports) {
+        std::string text;
+        for (const SentinelReport& report : reports) {
+            text += (text.empty() ? "" : ", ") + report.node->name +
+                    (report.view ? " names " + report.view->master.name() : " gave no answer");
+        }
+        return text;
+    }
+
     const std::string name_;
-    const Access access_;
+    Access access_;
     const int pool_size_;
-    const Request ask_for_epoch_{.words = {"SENTINEL", "MASTER", name_}};
-    const Request ask_for_address_{.words = {"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name_}};
 
     std::mutex mutex_;
+    SentinelRoster roster_;
+    std::optional<Incumbent> incumbent_;
     Node master_;
-    std::int64_t epoch_ = 0;
+    std::size_t replicas_ = 0;
+    std::size_t replicas_down_ = 0;
+    Fault unanswered_; ///< Why the latest survey got no answer, if it got none.
     Time surveyed_{};
-    bool confirmed_ = false;
+    Time confirmed_{};
+    Time next_group_survey_ = never; ///< It is set by the first survey that gets an answer.
+    Election::Turnout turnout_{};
+    bool tells_of_group_ = true; ///< The sentinels have not refused the questions about the group.
     bool doubted_ = false;
 };
 

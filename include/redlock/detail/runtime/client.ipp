@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/client.hpp>
+#include <redlock/detail/check/checker.hpp>
 #include <redlock/detail/runtime/client_core.hpp>
 
 namespace redlock {
@@ -18,6 +19,27 @@ Stats Client::stats() const { return detail::ClientCore::of(*server_.backend).he
 void Client::shut_down(detail::Span grace) const {
     const std::shared_ptr<detail::Backend> core = server_.backend; // A callback may destroy `this`.
     detail::ClientCore::of(*core).here().shut_down(grace);
+}
+
+std::vector<Finding> Client::check(const Options& options, std::string_view key) const {
+    auto& core = detail::ClientCore::of(*server_.backend);
+    Options settled = options;
+    settled.waiting = options.waiting == Waiting::automatic ? core.waiting : options.waiting;
+    const detail::LockConfig config{key.empty() ? "redlock" : std::string{key},
+                                    detail::Kind::exclusive(), settled, core.topology};
+    const detail::Plan& plan = core.plan();
+    // A request brings what the Client knows of its servers up to date.
+    detail::Exchange probe{{.words = {"PING"}, .tally = detail::Tally::survey},
+                           detail::after(detail::Clock::now(), plan.connect_timeout)};
+    core.send({&probe, 1}, nullptr);
+    detail::Checker checker{core.here().router->inventory(),
+                            plan.name,
+                            {.replicas = config.replicas,
+                             .wakes = config.queued,
+                             .key = config.key,
+                             .own_key = !key.empty()}};
+    return checker.run(probe.result.fault,
+                       config.io_deadline(detail::after(probe.deadline, plan.connect_timeout)));
 }
 
 } // namespace redlock

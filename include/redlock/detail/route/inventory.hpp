@@ -1,0 +1,22 @@
+#pragma once
+
+#include <redlock/detail/net/endpoint.hpp>
+
+#include <string>
+#include <vector>
+
+namespace redlock::detail {
+
+/// The servers that a router knows of at one moment.
+struct Inventory {
+    enum class Layout { single, cluster, unmapped_cluster, sentinel, quorum };
+
+    Layout layout = Layout::single;
+    std::vector<Node> masters{};
+    std::vector<Node> replicas{}; ///< A Cluster's. Sentinels have to be asked for theirs.
+    std::vector<Node> sentinels{};
+    std::string master_name{}; ///< What the sentinels call the master.
+    Access access{};           ///< For the replicas that the sentinels name.
+};
+
+} // namespace redlock::detail
