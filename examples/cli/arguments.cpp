@@ -43,6 +43,8 @@ CLI::App& add_verb(CLI::App& app, Arguments& arguments, Arguments::Verb which,
                     "The server; repeat it for a quorum. Default: $REDIS_URL, or localhost")
         ->type_name("URL")
         ->allow_extra_args(false);
+    verb.add_flag("--direct", arguments.direct,
+                  "Use the URL's address, and none that the server announces");
     verb.add_option("--cacert", arguments.tls.ca_file, "TLS: trust this authority's file");
     verb.add_option("--cert", arguments.tls.cert_file, "TLS: the client's certificate file");
     verb.add_option("--cert-key", arguments.tls.key_file, "TLS: that certificate's key file");

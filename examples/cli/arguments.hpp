@@ -15,6 +15,7 @@ struct Arguments {
 
     Verb verb = Verb::run;
     std::vector<std::string> urls;
+    bool direct = false;
     redlock::TlsOptions tls;
     std::vector<std::string> keys;
 

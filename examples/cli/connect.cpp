@@ -35,7 +35,8 @@ redlock::Client connect(const Arguments& arguments) {
     }
     redlock::ClientOptions options{.password = from_environment("REDLOCK_PASSWORD"),
                                    .sentinel_password =
-                                       from_environment("REDLOCK_SENTINEL_PASSWORD")};
+                                       from_environment("REDLOCK_SENTINEL_PASSWORD"),
+                                   .direct = arguments.direct};
     redlock::TlsOptions tls = arguments.tls;
     bool encrypted = !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty();
     std::size_t unverified = 0;

@@ -48,6 +48,17 @@ void tell(const redlock::Client& client, const std::string& key, const std::stri
     std::cerr << line + '\n';
 }
 
+/// A wait for a server that cannot be reached would otherwise look like one for a busy lock.
+void tell_if_unreachable(const redlock::Client& client, const std::string& key) {
+    try {
+        (void)redlock::Mutex{client, key, {.io_timeout = 500ms}}.holder();
+    } catch (const redlock::Error& error) {
+        if (error.code() == redlock::Errc::unreachable) {
+            std::cerr << "redlock: " + quote(key) + ": waiting (" + error.what() + ")\n";
+        }
+    }
+}
+
 /// Waits on another thread, so that this one can take signals. One that would end the process
 /// first withdraws from the queue.
 redlock::Guard wait_for_lock(const redlock::Client& client, const Arguments& arguments,
@@ -59,8 +70,9 @@ redlock::Guard wait_for_lock(const redlock::Client& client, const Arguments& arg
         task(stop);
         Signals::wake();
     }};
-    for (bool told = ::isatty(STDERR_FILENO) == 0;;) {
-        const int signal = signals.take(told ? 1h : 200ms);
+    const bool on_terminal = ::isatty(STDERR_FILENO) != 0;
+    for (bool told = false;;) {
+        const int signal = signals.take(told ? 1h : on_terminal ? 200ms : 2'000ms);
         if (signal == SIGTSTP) {
             Signals::yield_to(signal);
         } else if (signal != 0 && signal != SIGCHLD && signal != SIGCONT && signal != SIGWINCH) {
@@ -72,7 +84,8 @@ redlock::Guard wait_for_lock(const redlock::Client& client, const Arguments& arg
         } else if (outcome.wait_for(0s) == std::future_status::ready) {
             return outcome.get();
         } else if (signal == 0 && !std::exchange(told, true)) {
-            tell(client, arguments.keys.front(), "waiting");
+            const std::string& key = arguments.keys.front();
+            on_terminal ? tell(client, key, "waiting") : tell_if_unreachable(client, key);
         }
     }
 }

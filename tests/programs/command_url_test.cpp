@@ -1,6 +1,7 @@
 // The command, given a URL as a platform hands it out.
 
 #include "programs/program.hpp"
+#include "support/deployment.hpp"
 
 namespace programs {
 
@@ -18,6 +19,14 @@ TEST_F(CommandUrl, ItObeysWhatAUrlSaysOfTls) {
                     .ends(0, {"ran"}));
     EXPECT_TRUE(with({"--url", url + "ssl_cert_reqs=none", "--url", "rediss://" + redis.address()})
                     .ends(64, {"every URL"}));
+}
+
+TEST_F(CommandUrl, ItSaysThatAnAnnouncedAddressIsOutOfReachAndDirectCuresIt) {
+    const Port inner;
+    const auto node = whole_cluster({"cluster-announce-ip 127.0.0.1",
+                                     "cluster-announce-port " + std::to_string(inner.number())});
+    EXPECT_TRUE(run("echo ran", {"--url", node->url()}).prints("direct"));
+    EXPECT_TRUE(run("echo ran", {"--url", node->url(), "--direct"}).ends(0, {"ran"}));
 }
 
 } // namespace programs
