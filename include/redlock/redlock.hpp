@@ -7,9 +7,11 @@
 #include <redlock/backoff.hpp>
 #include <redlock/client.hpp>
 #include <redlock/error.hpp>
+#include <redlock/finding.hpp>
 #include <redlock/guard.hpp>
 #include <redlock/mutex.hpp>
 #include <redlock/options.hpp>
 #include <redlock/recursive_mutex.hpp>
 #include <redlock/semaphore.hpp>
 #include <redlock/shared_mutex.hpp>
+#include <redlock/url.hpp>

@@ -2,9 +2,9 @@
 
 #include "../../examples/cli/duration.hpp"
 
-#include <redlock/detail/net/classify.hpp>
+#include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/net/url.hpp>
-#include <redlock/detail/route/sentinel.hpp>
+#include <redlock/detail/route/sentinel_survey.hpp>
 #include <redlock/detail/route/slot_map.hpp>
 
 #include <algorithm>
@@ -30,6 +30,7 @@ void url(std::string_view text) {
     try {
         const Url parsed = parse_url(text);
         require(!parsed.addresses.empty() && parsed.database >= 0);
+        require(parsed.tls || !parsed.verify);
         for (const Address& address : parsed.addresses) {
             address.port == 0 ? require(address.host.starts_with('/') && address.host.size() < 108)
                               : require_usable(address);
@@ -40,8 +41,10 @@ void url(std::string_view text) {
 }
 
 void redirect(std::string_view error) {
+    const std::string message = read_error(error, "a\nredis.call('B')\n").fault.text;
+    require(std::all_of(message.begin(), message.end(), [](char letter) { return letter >= ' '; }));
     if (const auto parsed = parse_redirect(error, {"asked", 1})) {
-        require(classify(error) == Cause::redirect && parsed->slot < slot_count);
+        require(cause_of(error) == Cause::redirect && parsed->slot < slot_count);
         require_usable(parsed->address);
     }
 }
@@ -68,10 +71,13 @@ void topology(std::string_view bytes) {
         require_usable(range.master);
         std::for_each(range.replicas.begin(), range.replicas.end(), require_usable);
     }
-    if (const auto master = parse_master(reply)) {
-        require_usable(*master);
+    if (const auto view = parse_view(reply, reply)) {
+        require_usable(view->master);
+        require(view->epoch >= 0);
     }
-    require(parse_epoch(reply) >= 0);
+    for (const Instance& instance : parse_instances(reply).value_or(std::vector<Instance>{})) {
+        require_usable(instance.address);
+    }
 }
 
 void duration(std::string_view text) {

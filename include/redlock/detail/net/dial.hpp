@@ -2,6 +2,7 @@
 
 #include <redlock/detail/net/connection.hpp>
 #include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/net/login.hpp>
 #include <redlock/detail/net/socket.hpp>
 
 #include <memory>
@@ -10,28 +11,12 @@
 
 namespace redlock::detail {
 
-inline void log_in(Pipeline& pipeline, const Access& access) {
-    const Command command = access.user.empty() ? Command{"AUTH", access.password}
-                                                : Command{"AUTH", access.user, access.password};
-    pipeline.greet(command, [&pipeline](Reply&& reply, const Fault& /*fault*/) {
-        if (reply.type != Reply::Type::error) {
-            return;
-        }
-        // The error for an unknown command repeats its arguments.
-        const std::string text = contains(reply.text, "unknown command")
-                                     ? "the server has no AUTH command"
-                                     : printable(reply.text);
-        const bool unready = classify(reply.text) == Cause::unready;
-        pipeline.fail({unready ? Cause::unready : Cause::credentials, text});
-    });
-}
-
 inline void select_database(Pipeline& pipeline, int database) {
     const std::string number = std::to_string(database);
     pipeline.greet({"SELECT", number}, [&pipeline, number](Reply&& reply, const Fault& /*fault*/) {
         if (reply.type == Reply::Type::error) {
-            pipeline.fail(
-                {classify(reply.text), "database " + number + ": " + printable(reply.text)});
+            const Fault fault = read_error(reply.text).fault;
+            pipeline.fail({fault.cause, "database " + number + ": " + fault.text});
         }
     });
 }
@@ -45,25 +30,45 @@ inline void ask_identity(Connection& connection) {
     });
 }
 
-/// Starts a connection without waiting for it. A failure comes as the fault of its requests.
-inline std::shared_ptr<Connection> dial(const Endpoint& endpoint, std::size_t failed_dials,
-                                        Pipeline::Users users) {
-    const Access& access = endpoint.access;
-    std::unique_ptr<Stream> stream = std::make_unique<Socket>(endpoint, failed_dials);
-    if (access.encryption && endpoint.address.port != 0) {
-        stream = access.encryption->wrap(std::move(stream), endpoint.address.host);
-    }
-    auto connection = std::make_shared<Connection>(
-        std::move(stream), endpoint.name, after(Clock::now(), access.connect_timeout), users);
-    if (!access.password.empty() || !access.user.empty()) {
-        log_in(connection->pipeline(), access);
-    }
+/// A replica can be set to take writes, so a server that sentinels name is asked for its role.
+/// HELLO tells it as ROLE does, and no ACL can forbid HELLO.
+inline void insist_on_master(Pipeline& pipeline) {
+    pipeline.greet({"HELLO"}, [&pipeline](Reply&& reply, const Fault& /*fault*/) {
+        if (reply.field("role").text == "replica") {
+            pipeline.fail(
+                {Cause::unready, "the sentinels name it as the master, but it is a replica"});
+        }
+    });
+}
+
+/// What a new connection sends after its login.
+inline void greet(Connection& connection, const Access& access) {
     if (access.database != 0) {
-        select_database(connection->pipeline(), access.database);
+        select_database(connection.pipeline(), access.database);
+    }
+    if (access.expect_master) {
+        insist_on_master(connection.pipeline());
     }
     if (access.identify) {
-        ask_identity(*connection);
+        ask_identity(connection);
     }
+}
+
+/// Starts a connection without waiting for it. A failure comes as the fault of its requests.
+inline std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users) {
+    const Access& access = node->access;
+    std::unique_ptr<Stream> stream = std::make_unique<Socket>(node);
+    if (access.encryption && node->address.port != 0) {
+        stream = access.encryption->wrap(std::move(stream), access.must_verify);
+    }
+    auto connection = std::make_shared<Connection>(std::move(stream), node, users);
+    connection->pipeline().greet_with([&dialled = *connection, node, login = Login{}]() mutable {
+        const BlockingCall* const awaited = login.advance(dialled.pipeline(), *node);
+        if (awaited == nullptr) {
+            greet(dialled, node->access);
+        }
+        return awaited;
+    });
     return connection;
 }
 

@@ -51,12 +51,19 @@ public:
     virtual void keep(const std::shared_ptr<Lease>& /*lease*/) {}
     virtual void drop(Lease& /*lease*/) noexcept {}
 
+    /// On a quorum: what restores the hold on a server that a renewal found without it.
+    [[nodiscard]] virtual OnDissent restorer(const std::shared_ptr<Lease>& /*lease*/) { return {}; }
+
     /// Sends a release that nobody waits for. If it is a hold's first, it comes with the `lease`
     /// and with how long that was still valid. Otherwise it repeats one that has failed.
     virtual void release_in_background(const std::shared_ptr<const LockConfig>& /*config*/,
                                        Request&& /*release*/,
                                        const std::shared_ptr<Lease>& /*lease*/,
                                        Time /*valid_until*/) {}
+
+    /// Repeats a release in the background, once `when` has come.
+    virtual void release_at(Time /*when*/, const std::shared_ptr<const LockConfig>& /*config*/,
+                            const Request& /*release*/) {}
 
     /// What limits the requests of that urgency that are in flight to the server of `key`.
     [[nodiscard]] virtual FifoSemaphore* room_for(const std::string& /*key*/, Urgency /*urgency*/) {

@@ -16,7 +16,8 @@ class ClientCore final : public Backend {
 public:
     /// Connects, or throws.
     ClientCore(Plan plan, const ClientOptions& options)
-        : plan_{std::move(plan)}, settings_{shared(options.on_event), shared(options.on_connection),
+        : plan_{std::move(plan)}, settings_{shared_copy(options.on_event),
+                                            shared_copy(options.on_connection),
                                             options.max_connections > 2 && !plan_.quorum} {
         topology = plan_.quorum ? Topology::quorum : Topology::master;
         require_argument(options.waiting != Waiting::queue || !plan_.quorum, no_queue_on_a_quorum);
@@ -30,6 +31,7 @@ public:
     /// `backend` must be a Client's.
     static ClientCore& of(Backend& backend) noexcept { return static_cast<ClientCore&>(backend); }
 
+    [[nodiscard]] const Plan& plan() const noexcept { return plan_; }
     ClientRuntime& here() { return runtime_.get(plan_, settings_); }
 
     [[nodiscard]] std::string describe(const std::string& key) override {
@@ -59,9 +61,18 @@ public:
     void keep(const std::shared_ptr<Lease>& lease) override { here().renewer.keep(lease); }
     void drop(Lease& lease) noexcept override { here().renewer.drop(lease); }
 
+    [[nodiscard]] OnDissent restorer(const std::shared_ptr<Lease>& lease) override {
+        return here().renewer.restorer(lease);
+    }
+
     void release_in_background(const std::shared_ptr<const LockConfig>& config, Request&& release,
                                const std::shared_ptr<Lease>& lease, Time valid_until) override {
         here().release_in_background(config, std::move(release), lease, valid_until);
+    }
+
+    void release_at(Time when, const std::shared_ptr<const LockConfig>& config,
+                    const Request& release) override {
+        here().release_in_background(config, release, nullptr, {}, when);
     }
 
     [[nodiscard]] FifoSemaphore* room_for(const std::string& key, Urgency urgency) override {
@@ -75,11 +86,6 @@ public:
     }
 
 private:
-    template <class Function>
-    static std::shared_ptr<const Function> shared(const Function& function) {
-        return function ? std::make_shared<const Function>(function) : nullptr;
-    }
-
     void probe() {
         Exchange probe{{.words = {"PING"}, .tally = Tally::survey},
                        after(Clock::now(), plan_.connect_timeout)};
@@ -88,8 +94,14 @@ private:
         if (fault.cause == Cause::duplicate) {
             throw std::invalid_argument{"redlock: " + fault.text};
         }
-        // A server that forbids the probe has still answered it.
-        if (fault && fault.cause != Cause::forbidden) {
+        // A server that forbids or lacks the probe has still answered it.
+        if (fault && fault.cause != Cause::forbidden && fault.cause != Cause::unknown_command) {
+            throw Error{fault.code(), "redlock: " + fault.text};
+        }
+        // If scripts are disabled, the connection takes note, and no lock is then taken there.
+        probe.request = script_probe();
+        send({&probe, 1}, nullptr);
+        if (fault.cause == Cause::credentials) {
             throw Error{fault.code(), "redlock: " + fault.text};
         }
     }

@@ -78,7 +78,7 @@ private:
         if (!machine_) {
             machine_.emplace(*lease.config, lease.token, ttl_,
                              std::min(deadline_, lease.config->io_deadline(now)),
-                             Retries::until_deadline);
+                             Retries::until_deadline, hold_->lock->backend->restorer(hold_->lease));
         }
         const Step step = machine_->resume(now);
         lease.note_renewal(*machine_);
@@ -196,7 +196,8 @@ private:
         }
         const Step step = machine_->resume(now);
         state_ = machine_->state();
-        if (state_ == State::failed && machine_->fault().transient()) {
+        if (state_ == State::failed &&
+            (machine_->fault().transient() || machine_->fault().cause == Cause::exhausted)) {
             return leave_to_background(client_ != nullptr, now);
         }
         if (state_ == State::handed_over) {
