@@ -115,7 +115,7 @@ TEST_F(Hosted, WaitersAreWokenByWhicheverPublishCommandThereIs) {
             guard = waiter.get();
         }
         EXPECT_LT(watch.ms(), 5'000); // A waiter that nobody wakes takes 900 ms.
-        EXPECT_EQ(server.info("cmdstat_subscribe").empty(), missing == both);
+        EXPECT_EQ(server.info("cmdstat_publish").empty(), missing == both);
     }
 }
 

@@ -161,26 +161,14 @@ private:
             channel.dialled = connection->pipeline().made_at();
             channel.node = channel.wanted;
             channel.state = State::subscribing;
-            subscribe(channel, State::shard);
+            const bool shard = !channel.node->access.commands->lacks(OptionalCommand::spublish);
+            send(channel, shard ? "ssubscribe" : "subscribe");
         }
         const bool retries = channel.state == State::unsubscribed && channel.wanted;
         reschedule(reviews_, channel.entry,
                    channel.state == State::subscribing ? never
                    : retries                           ? std::min(expiry, channel.retry)
                                                        : expiry);
-    }
-
-    /// Subscribes to a shard channel or a plain one. A server may have the command to subscribe but
-    /// not the one to publish, and a waiter that believed in that channel would never be woken. So
-    /// the first subscription of each kind starts by publishing a message that wakes nobody.
-    void subscribe(Channel& channel, State kind) {
-        const KnownCommands& commands = *channel.node->access.commands;
-        const bool shard = kind == State::shard && !commands.lacks(OptionalCommand::spublish);
-        if (commands.has(shard ? OptionalCommand::spublish : OptionalCommand::publish)) {
-            send(channel, shard ? "ssubscribe" : "subscribe");
-        } else {
-            send(channel, shard ? "spublish" : "publish");
-        }
     }
 
     void send(const Channel& channel, std::string_view verb) {
@@ -212,25 +200,31 @@ private:
         }
     }
 
-    /// Takes the next step of a subscription, after the server has answered `verb`.
+    /// Takes the next step of a subscription, after the server has answered `verb`. A server may
+    /// have the command to subscribe but not the one to publish, and a waiter that believed in that
+    /// channel would never be woken. So the first subscription of each kind also tries to publish.
     void advance(Channel& channel, std::string_view verb, Cause refusal) {
         const bool shard = verb == "spublish" || verb == "ssubscribe";
-        if (verb.ends_with("publish") && (refusal == Cause::none || refusal == Cause::other ||
-                                          refusal == Cause::unknown_command)) {
-            // A connection that is subscribed may not publish, and says so only of a command that
-            // exists.
-            const bool present = refusal != Cause::unknown_command;
-            channel.node->access.commands->note(
-                shard ? OptionalCommand::spublish : OptionalCommand::publish, present);
-            if (present) {
-                send(channel, shard ? "ssubscribe" : "subscribe");
-                return;
+        const OptionalCommand publish =
+            shard ? OptionalCommand::spublish : OptionalCommand::publish;
+        KnownCommands& commands = *channel.node->access.commands;
+        if (verb.ends_with("publish")) {
+            // A subscribed connection may not publish, and is told so only if it otherwise could.
+            refusal = refusal == Cause::other ? Cause::none : refusal;
+            if (refusal == Cause::none || refusal == Cause::unknown_command) {
+                commands.note(publish, refusal == Cause::none);
             }
+            if (refusal != Cause::none) {
+                send(channel, shard ? "sunsubscribe" : "unsubscribe");
+            }
+        } else if (refusal == Cause::none && !commands.has(publish)) {
+            send(channel, shard ? "spublish" : "publish");
+            return;
         }
         if (refusal == Cause::none) {
             settle(channel, shard ? State::shard : State::plain, {});
         } else if (shard && refusal != Cause::redirect) {
-            subscribe(channel, State::plain); // Shard channels need Redis 7, and an ACL's leave.
+            send(channel, "subscribe"); // Shard channels need Redis 7, and an ACL's leave.
         } else {
             const bool lasting = refusal == Cause::forbidden || refusal == Cause::unknown_command;
             settle(channel, State::unsubscribed, Clock::now() + Millis{lasting ? 30'000 : 500});
