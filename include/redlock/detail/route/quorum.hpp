@@ -156,8 +156,11 @@ private:
         const Delivery how{.deadline = deadline_, .full_text = true};
         for (const Branch& branch : branches()) {
             if (!branch.result) {
-                branch.connection.lock()->ask(request_.undo.front(), how,
-                                              [self = shared_from_this()](Result&&) {});
+                // The connection is gone only if the event loop has dropped it for lack of memory.
+                if (const std::shared_ptr<Connection> connection = branch.connection.lock()) {
+                    connection->ask(request_.undo.front(), how,
+                                    [self = shared_from_this()](Result&&) {});
+                }
             } else if (branch.result->yes || branch.result->fault.cause == Cause::not_replicated) {
                 ++unfinished_;
                 loop()
