@@ -8,11 +8,15 @@ target_compile_definitions(redlock_program_tests PRIVATE
   REDLOCK_SOURCE="${PROJECT_SOURCE_DIR}" REDLOCK_EXAMPLES="${PROJECT_BINARY_DIR}/examples"
   REDLOCK_CMAKE="${CMAKE_COMMAND}" REDLOCK_COMPILER="${CMAKE_CXX_COMPILER}")
 
-set(groups Package)
+# These tests mostly compile, so they run in two groups side by side.
+redlock_add_group(redlock_program_tests Package.CMake "Package.*Find*:Package.Fetch*")
+redlock_add_group(redlock_program_tests Package.others "Package.*-*Find*:*Fetch*")
+set_tests_properties(Package.CMake Package.others PROPERTIES COST 100)
+
+set(groups)
 if(REDLOCK_BUILD_EXAMPLES)
   list(APPEND groups Command CommandJob CommandTerminal CommandUrl Examples)
 endif()
 foreach(group IN LISTS groups)
   redlock_add_group(redlock_program_tests ${group} "${group}.*")
 endforeach()
-set_tests_properties(Package PROPERTIES COST 100)

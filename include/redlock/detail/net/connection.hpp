@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/net/endpoint_report.hpp>
+#include <redlock/detail/net/known_commands.hpp>
 #include <redlock/detail/net/pipeline.hpp>
 #include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/protocol/request.hpp>
@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <list>
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,18 +37,24 @@ inline Request script_probe(std::string_view key = {}) {
 /// write that needs replicas, and the undo behind a request that goes unanswered.
 class Connection {
 public:
-    /// A connection of a Client.
-    Connection(std::unique_ptr<Stream> stream, const Node& node, Pipeline::Users users)
-        : pipeline_{std::move(stream), after(Clock::now(), node->access.connect_timeout), users},
-          name_{node->name}, commands_{node->access.commands}, report_{std::in_place, node,
-                                                                       pipeline_} {}
+    /// Hears how each request of a Client's connection went, and may add to its fault. It is an
+    /// interface so that a program which uses only a context compiles none of a Client's knowledge.
+    class Report {
+    public:
+        virtual ~Report() = default;
+        virtual void on_reply(Fault& fault, bool writes) = 0;
+        virtual void on_failure(Fault& fault) const = 0;
+    };
 
-    /// A connection on the user's context.
-    Connection(std::unique_ptr<Stream> stream, std::string name)
-        : pipeline_{std::move(stream), never, Pipeline::Users::one}, name_{std::move(name)} {}
+    Connection(std::unique_ptr<Stream> stream, std::string name, Time connect_by,
+               Pipeline::Users users, std::shared_ptr<KnownCommands> commands)
+        : pipeline_{std::move(stream), connect_by, users}, name_{std::move(name)},
+          commands_{std::move(commands)} {}
+
+    void report_to(std::unique_ptr<Report> report) noexcept { report_ = std::move(report); }
 
     /// Only a Client's connection has one.
-    [[nodiscard]] EndpointReport& report() noexcept { return *report_; }
+    [[nodiscard]] Report& report() noexcept { return *report_; }
     [[nodiscard]] Pipeline& pipeline() noexcept { return pipeline_; }
 
     /// Tells the server behind two addresses apart from two servers. Empty unless it was asked.
@@ -238,8 +243,8 @@ private:
 
     Pipeline pipeline_;
     std::string name_;
-    std::shared_ptr<KnownCommands> commands_ = std::make_shared<KnownCommands>();
-    std::optional<EndpointReport> report_;
+    std::shared_ptr<KnownCommands> commands_;
+    std::unique_ptr<Report> report_;
     std::string identity_;
     std::vector<const Script*> scripts_;
     std::list<Write> unconfirmed_;

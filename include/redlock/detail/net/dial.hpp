@@ -1,7 +1,7 @@
 #pragma once
 
 #include <redlock/detail/net/connection.hpp>
-#include <redlock/detail/net/endpoint.hpp>
+#include <redlock/detail/net/endpoint_report.hpp>
 #include <redlock/detail/net/login.hpp>
 #include <redlock/detail/net/socket.hpp>
 
@@ -61,7 +61,10 @@ inline std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users)
     if (access.encryption && node->address.port != 0) {
         stream = access.encryption->wrap(std::move(stream), access.must_verify);
     }
-    auto connection = std::make_shared<Connection>(std::move(stream), node, users);
+    auto connection = std::make_shared<Connection>(
+        std::move(stream), node->name, after(Clock::now(), node->access.connect_timeout), users,
+        node->access.commands);
+    connection->report_to(std::make_unique<EndpointReport>(node, connection->pipeline()));
     connection->pipeline().greet_with([&dialled = *connection, node, login = Login{}]() mutable {
         const BlockingCall* const awaited = login.advance(dialled.pipeline(), *node);
         if (awaited == nullptr) {

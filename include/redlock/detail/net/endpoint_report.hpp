@@ -1,7 +1,7 @@
 #pragma once
 
+#include <redlock/detail/net/connection.hpp>
 #include <redlock/detail/net/endpoint.hpp>
-#include <redlock/detail/net/pipeline.hpp>
 
 #include <string>
 #include <utility>
@@ -10,20 +10,25 @@ namespace redlock::detail {
 
 /// Tells an `Endpoint` what one of its connections finds out, and reads that connection's faults in
 /// the light of what the others have found.
-class EndpointReport {
+class EndpointReport final : public Connection::Report {
 public:
     EndpointReport(Node node, Pipeline& pipeline) noexcept
         : node_{std::move(node)}, pipeline_{pipeline} {}
     EndpointReport(const EndpointReport&) = delete;
     EndpointReport& operator=(const EndpointReport&) = delete;
-    ~EndpointReport() { set_stage(Stage::ended); }
+    ~EndpointReport() override { set_stage(Stage::ended); }
+
+    /// `connection` must be a Client's.
+    static EndpointReport& of(Connection& connection) noexcept {
+        return static_cast<EndpointReport&>(connection.report());
+    }
 
     [[nodiscard]] const Endpoint& endpoint() const noexcept { return *node_; }
     [[nodiscard]] bool answered() const noexcept { return stage_ == Stage::answered; }
 
     /// The server has replied to a request, with the error `fault` or with none. `writes` says that
     /// a replica would have refused the request.
-    void on_reply(Fault& fault, bool writes) {
+    void on_reply(Fault& fault, bool writes) override {
         if (fault.cause == Cause::credentials || fault.cause == Cause::full) {
             on_turned_away(fault);
             return;
@@ -40,7 +45,7 @@ public:
     }
 
     /// A request has got no reply, because of `fault`.
-    void on_failure(Fault& fault) const {
+    void on_failure(Fault& fault) const override {
         const bool has_another =
             node_->idle.working > 0 || (shared() && node_->shared_connections > 0);
         if (fault.cause == Cause::credentials && has_another) {

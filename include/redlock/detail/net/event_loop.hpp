@@ -228,7 +228,8 @@ private:
     /// While a server refuses new connections, one that is open for another purpose has to do.
     [[nodiscard]] const Link* working_link_to(const Node& node) const noexcept {
         for (const Link& link : links_) {
-            if (link.node == node && link.connection && link.connection->report().answered() &&
+            if (link.node == node && link.connection &&
+                EndpointReport::of(*link.connection).answered() &&
                 !link.connection->pipeline().closing()) {
                 return &link;
             }
@@ -251,7 +252,7 @@ private:
 
     /// Leaves a caller's connection where other event loops can find it.
     static void leave(Link& link) {
-        if (link.connection && link.connection->report().answered() &&
+        if (link.connection && EndpointReport::of(*link.connection).answered() &&
             link.connection->pipeline().users() == Pipeline::Users::one) {
             link.slot = link.slot ? link.slot : link.node->idle.make_slot();
             link.heard = link.heard_at();
@@ -295,7 +296,7 @@ private:
         link.was_open = link.was_open || pipeline.open();
         // A proxy may hang up on every subscription, which says nothing about other connections.
         if (link.purpose != subscriptions) {
-            link.connection->report().on_close();
+            EndpointReport::of(*link.connection).on_close();
         }
         // A server works through every handshake, even an abandoned one. Clients that gave each
         // only as long as the last would keep a slow server from ever catching up. The first reply

@@ -41,7 +41,8 @@ private:
             return fault;
         }
         if (!connection_ || connection_->pipeline().fault()) {
-            connection_.emplace(std::make_unique<ContextStream>(context_), address_of(context_));
+            connection_.emplace(std::make_unique<ContextStream>(context_), address_of(context_),
+                                never, Pipeline::Users::one, std::make_shared<KnownCommands>());
         }
         try {
             ask(exchanges);
