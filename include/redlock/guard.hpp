@@ -102,7 +102,7 @@ public:
     [[nodiscard]] REDLOCK_DECL const std::string& token() const noexcept;
 
     /// Empties the guard, stops its renewal and leaves the key, to be taken over with `adopt`
-    /// before it expires. Returns the token.
+    /// before it expires. Returns the token; or nothing, once `local_handover` has passed it on.
     [[nodiscard]] REDLOCK_DECL std::string detach();
 
 private:

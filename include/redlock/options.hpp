@@ -12,11 +12,11 @@
 
 namespace redlock {
 
-/// How a call waits for a busy lock. Put all users of a busy key in one mode: a poller cannot get
-/// in while a queue never drains.
+/// How a call waits for a busy lock. `poll`, like another library's lock, cannot get in while a
+/// queue never drains. So on a busy key that has such users, make all of them poll.
 enum class Waiting {
-    automatic, ///< As `ClientOptions::waiting` says; else `queue`, but `poll` on a context or
-               ///< quorum.
+    automatic, ///< As `ClientOptions::waiting` says; else `queue`, but `poll` on a quorum. A
+               ///< context polls, and joins a queue that is passing it over.
     poll,      ///< Try again at the retry policy's pace. No order among processes.
     queue,     ///< First come, first served. Refused on a quorum.
 };
@@ -62,6 +62,11 @@ struct Options {
     /// Called with no library lock held, on the calling thread or one of the Client's, so perhaps
     /// on two at once. It may release or destroy anything. What it throws is dropped.
     std::function<void(const Event&)> on_event{};
+    /// On a Client, a release of an exclusive hold passes it to the Client's next waiting caller
+    /// with no request, until the Client has had the key for this long. Those callers need this
+    /// option too, and equal `ttl`, `waiting`, `replicas` and `owner`. They go ahead of other
+    /// processes' waiters, and their holds share one token. Zero turns it off.
+    std::chrono::milliseconds local_handover{0};
 };
 
 } // namespace redlock

@@ -126,6 +126,68 @@ TEST_P(SharedKeys, AReleaseWakesTheWaiterAndReservesTheKeyInAFormThatItAccepts) 
     EXPECT_EQ(reservation, "next " + other.ask("token"));
 }
 
+TEST_P(SharedKeys, AReleaseOfEitherKindServesAWaiterThatHasClaimedEarly) {
+    PeerProcess holder{"new", redis};
+    PeerProcess claimant{"new", redis};
+    ASSERT_EQ(holder.ask("try mutex"), "held");
+    one.send("acquire mutex");
+    ASSERT_TRUE(queued(1));
+    claimant.send("acquire mutex");
+    ASSERT_TRUE(queued(2));
+    ASSERT_EQ(holder.ask("release"), "released");
+    ASSERT_EQ(one.answer(), "held");
+    ASSERT_TRUE(queued(0, std::string(19, '0'))); // The claim has a time.
+
+    // The claim is made to last, so that the test does not depend on its own speed.
+    claimant.process().freeze();
+    const std::string queue = redis({"KEYS", "k:redlock:queue:*"})[0].text;
+    const Reply stored = redis({"ZRANGEBYSCORE", queue, "0", "+inf", "WITHSCORES"});
+    std::string entry = stored[0].text;
+    entry[entry.find(" x ") + 5] = '9';
+    redis({"ZADD", queue, stored[1].text, entry});
+    redis({"ZREM", queue, stored[0].text});
+
+    ASSERT_EQ(one.ask("release"), "released");
+    const std::string value = redis({"GET", "k"}).text;
+    claimant.process().resume();
+    ASSERT_EQ(claimant.answer(), "held");
+    EXPECT_EQ(value, (one_release == "old" ? "next " : "") + claimant.ask("token"));
+    EXPECT_GT(redis({"PTTL", "k"}).number, 60'000);
+    EXPECT_EQ(claimant.ask("release"), "released");
+    EXPECT_EQ(redis({"DBSIZE"}).number, 0);
+}
+
+TEST_P(SharedKeys, AWaiterOfTheFirstReleaseIsNotToldThatItIsNext) {
+    PeerProcess last{"old", redis};
+    ASSERT_EQ(one.ask("try mutex"), "held");
+    other.send("acquire mutex");
+    ASSERT_TRUE(queued(1));
+    last.send("acquire mutex");
+    ASSERT_TRUE(queued(2));
+    ASSERT_EQ(one.ask("release"), "released");
+    ASSERT_EQ(other.answer(), "held");
+    EXPECT_NE(redis({"INFO", "commandstats"}).text.find("publish:calls=1,"), std::string::npos);
+    ASSERT_EQ(other.ask("release"), "released");
+    EXPECT_EQ(last.answer(), "held");
+}
+
+TEST_P(SharedKeys, EitherReleaseServesTheEntryOfAReaderThatPolls) {
+    PeerProcess reader{"new", redis, "poll"};
+    ASSERT_EQ(one.ask("try writer"), "held");
+    reader.send("acquire reader");
+    // Each adoption looks to the reader like another writer's turn.
+    ASSERT_TRUE(eventually([&] {
+        EXPECT_EQ(one.ask("adopt writer " + one.ask("detach")), "held");
+        return !redis({"KEYS", "k:redlock:queue:*"}).items.empty();
+    }));
+    ASSERT_TRUE(queued(1, " r - poller "));
+    ASSERT_EQ(one.ask("release"), "released");
+    EXPECT_EQ(other.ask("try writer"), "busy");
+    ASSERT_EQ(reader.answer(), "held");
+    EXPECT_EQ(reader.ask("release"), "released");
+    EXPECT_EQ(redis({"DBSIZE"}).number, 0);
+}
+
 TEST_P(SharedKeys, FencesRiseEvenWhenTheLastOneIsAheadOfTheClock) {
     ASSERT_EQ(one.ask("try mutex"), "held");
     const auto first = std::stoull(one.ask("fence"));

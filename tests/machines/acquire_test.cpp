@@ -53,6 +53,38 @@ protected:
         reply(numbers({0, 77, 30'000, 0, 1}));
     }
 
+    /// The message in the wake address of waiter 1's check-in with that one-digit serial number.
+    static std::string claim_digits(int serial) {
+        return std::string(14, '0') + "00000030000" + "000000000" + std::to_string(serial) + "1";
+    }
+
+    static std::string proof_of(int serial) {
+        return sha1_hex("t1" + claim_digits(serial).substr(14));
+    }
+
+    void receive(std::string proof = {}) {
+        conditions.notified = true;
+        conditions.proof = std::move(proof);
+        resume();
+        conditions.proof.clear();
+    }
+
+    /// Tells a waiter that it is next, 10 ms after the start. Its claim, number 2, is then in
+    /// flight.
+    void claim_early() {
+        wait_in_queue();
+        now += 10ms;
+        receive();
+    }
+
+    /// Refuses a poller's attempt in favour of `holder`, and lets its next attempt come.
+    void lose_to(const std::string& holder) {
+        Result result = numbers({0, 0, -1, 1, 0, 0});
+        result.reply.items[5].text = holder;
+        reply(result);
+        sleep();
+    }
+
     [[nodiscard]] std::string words() const { return words_of(sent_in(step).request); }
 
     [[nodiscard]] bool ended(Outcome outcome) const {
@@ -112,7 +144,8 @@ TEST_F(AcquireSteps, AQueuedWaiterSleepsUntilAMessageAndThenChecksInWithItsTicke
     conditions.notified = true;
     EXPECT_EQ(machine->urgency(now, conditions), Urgency::urgent);
     resume();
-    EXPECT_NE(words().find(" t1 77 s1:channel"), std::string::npos) << words();
+    EXPECT_NE(words().find(" t1 77 s" + claim_digits(2) + ":channel"), std::string::npos)
+        << words();
     reply({.yes = true});
     EXPECT_TRUE(ended(Outcome::granted));
 }
@@ -253,6 +286,79 @@ TEST_F(AcquireSteps, AnAbortReleasesAGrant) {
     EXPECT_EQ(words(), "k t1");
     reply(number(1));
     EXPECT_TRUE(ended(Outcome::cancelled));
+}
+
+TEST_F(AcquireSteps, AGrantCountsFromWhenItsClaimWasSentEvenIfItOvertakesTheReply) {
+    claim_early();
+    EXPECT_TRUE(words().ends_with(" 2000 100")) << words();
+    now += 20ms;
+    conditions.notified = true;
+    conditions.proof = proof_of(2);
+    reply(numbers({0, 77, 30'000, 0, 1}));
+    conditions.proof.clear();
+    sleep();
+    ASSERT_TRUE(ended(Outcome::granted));
+    EXPECT_EQ(machine->grant().sent, start + 10ms);
+    EXPECT_EQ(machine->grant().began, start + 30ms);
+}
+
+TEST_F(AcquireSteps, ARegularCheckInMakesNoClaim) {
+    wait_in_queue();
+    sleep();
+    EXPECT_TRUE(words().ends_with(" 2000")) << words();
+    reply(numbers({0, 77, 30'000, 0, 1}));
+    receive(proof_of(2));
+    EXPECT_EQ(machine->state(), State::attempting);
+}
+
+TEST_F(AcquireSteps, AGrantOfAnEarlierClaimOrWithAFalseProofMeansOnlyCheckIn) {
+    claim_early();
+    for (const std::string& proof : {std::string(40, '0'), proof_of(2), proof_of(3)}) {
+        reply(numbers({0, 77, 30'000, 0, 1}));
+        receive(proof);
+        ASSERT_EQ(machine->state(), State::attempting);
+    }
+}
+
+TEST_F(AcquireSteps, AGrantOfAClaimThatWasUndoneIsNoHold) {
+    claim_early();
+    reply({.fault = {Cause::timed_out, "late"}, .unsure = true, .undone = true});
+    receive(proof_of(2));
+    EXPECT_EQ(machine->state(), State::undoing);
+}
+
+TEST_F(AcquireSteps, AGrantThatComesAThirdOfTheTtlLateIsConfirmedByACheckIn) {
+    claim_early();
+    reply(numbers({0, 77, 30'000, 0, 1}));
+    now += 10s;
+    receive(proof_of(2));
+    EXPECT_EQ(machine->state(), State::attempting);
+}
+
+TEST_F(AcquireSteps, AContextJoinsTheQueueOnlyOnceTwoHoldersThatQueueHaveHadTheKey) {
+    begin(Topology::context);
+    const std::string one = std::string(32, 'a') + '+';
+    for (const std::string& holder : {std::string{}, std::string(32, 'b') + ':',
+                                      std::string{"foreign"}, "next " + one, one, one}) {
+        lose_to(holder);
+        EXPECT_EQ(sent_in(step).request.keys, 1U);
+    }
+    lose_to(std::string(32, 'c') + '+');
+    EXPECT_EQ(sent_in(step).request.keys, 2U);
+    reply(number(1, now));
+    EXPECT_TRUE(machine->grant().owes_queue);
+}
+
+TEST(WakeMessages, NameTheirWaiterWithOrWithoutAClaimAndAProof) {
+    const std::string claim(ClaimDigits::all, '0');
+    EXPECT_EQ(WakeMessage{"42"}.waiter, 42);
+    EXPECT_EQ(WakeMessage{claim + "42"}.waiter, 42);
+    const std::string grant = claim + "42 proof";
+    EXPECT_EQ(WakeMessage{grant}.waiter, 42);
+    EXPECT_EQ(WakeMessage{grant}.proof, "proof");
+    for (const std::string& text : {std::string{}, std::string{" "}, std::string{"042"}, claim}) {
+        EXPECT_EQ(WakeMessage{text}.waiter, 0) << text;
+    }
 }
 
 } // namespace machines

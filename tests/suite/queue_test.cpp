@@ -50,7 +50,7 @@ TEST_F(Queue, ThreadsThatLockOneMutexAreServedInOrderToo) {
     EXPECT_EQ(served, (std::vector{0, 1, 2, 3, 4}));
 }
 
-TEST_F(Queue, AReleaseWakesOnlyTheFirstWaiterAndNobodyCanCutIn) {
+TEST_F(Queue, AReleaseWakesOnlyTheFirstTwoWaitersAndNobodyCanCutIn) {
     Guard held = first.acquire();
     std::list<Process> waiters = waiting_processes(3);
     for (Process& waiter : waiters) {
@@ -62,7 +62,7 @@ TEST_F(Queue, AReleaseWakesOnlyTheFirstWaiterAndNobodyCanCutIn) {
     EXPECT_FALSE(first.try_lock());
     EXPECT_TRUE(head.ends_with(value().substr(std::string_view{"next "}.size())));
     const std::string published = redis.info("cmdstat_spublish") + redis.info("cmdstat_publish");
-    EXPECT_TRUE(published.starts_with("calls=1,")) << published;
+    EXPECT_TRUE(published.starts_with("calls=2,")) << published;
 }
 
 TEST_F(Queue, HandoversDoNotWaitForCheckIns) {

@@ -16,7 +16,7 @@ namespace {
 using namespace support;
 using redlock::Waiting;
 
-constexpr std::array<Scenario, 9> scenarios{{
+constexpr std::array<Scenario, 11> scenarios{{
     {.name = "context", .borrowed = true},
     {.name = "context-queue", .borrowed = true, .waiting = Waiting::queue},
     {.name = "client"},
@@ -24,6 +24,8 @@ constexpr std::array<Scenario, 9> scenarios{{
     {.name = "sentinel", .shape = Shape::sentinel},
     {.name = "cluster", .shape = Shape::cluster},
     {.name = "quorum", .shape = Shape::quorum},
+    {.name = "handover", .local_handover = 20ms},
+    {.name = "handover-quorum", .shape = Shape::quorum, .local_handover = 20ms},
     {.name = "no-fences", .waiting = Waiting::poll, .flaw = Flaw::no_fences},
     {.name = "blind-release", .borrowed = true, .flaw = Flaw::blind_release},
 }};

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <list>
 #include <string>
 
@@ -27,7 +28,11 @@ struct Scenario {
     bool borrowed = false;
     redlock::Waiting waiting = redlock::Waiting::automatic;
     bool tls = false;
+    std::chrono::milliseconds local_handover{0};
     Flaw flaw = Flaw::none;
+
+    /// In each worker. They share its Client.
+    [[nodiscard]] std::uint32_t threads() const { return local_handover.count() > 0 ? 3 : 1; }
 };
 
 /// A record's `key` is an index into these.

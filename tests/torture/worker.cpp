@@ -5,9 +5,12 @@
 
 #include <redlock/redlock.hpp>
 
+#include <future>
+#include <mutex>
 #include <optional>
 #include <random>
 #include <thread>
+#include <vector>
 
 namespace torture {
 
@@ -19,15 +22,25 @@ using redlock::Guard;
 constexpr std::chrono::milliseconds io_timeout{300};
 constexpr int permits = 2;
 
+/// What the threads of one worker's process have in common, once the first has connected.
+struct Common {
+    std::mutex mutex;
+    std::optional<redlock::Client> client;
+    std::optional<redlock::RecursiveMutex<>> recursive;
+};
+
+/// One thread of a worker.
 class Worker {
 public:
-    Worker(const Stage& stage, int number, std::int64_t life, std::uint64_t seed)
-        : stage_{stage}, scenario_{stage.scenario}, number_{number},
-          last_hold_{life << 32U}, random_{seed}, sets_{stage.resource},
+    Worker(const Stage& stage, Common& common, int number, std::int64_t first_hold,
+           std::uint64_t seed)
+        : stage_{stage}, scenario_{stage.scenario}, common_{common}, number_{number},
+          last_hold_{first_hold}, random_{seed}, sets_{stage.resource},
           options_{.ttl = ttl,
                    .waiting = scenario_.waiting,
                    .replicas = stage.replicated() && number % 3 == 0 ? 1 : 0,
-                   .io_timeout = io_timeout} {}
+                   .io_timeout = io_timeout,
+                   .local_handover = scenario_.local_handover} {}
 
     void run() {
         for (Board::Order order{}; (order = stage_.board->order) != Board::Order::leave;) {
@@ -64,7 +77,12 @@ private:
             for (const support::Proxy& proxy : stage_.proxies) {
                 urls.push_back(proxy.url());
             }
-            client_ = support::client_of(stage_.deployment, {}, urls);
+            const std::lock_guard lock{common_.mutex};
+            if (!common_.client) {
+                common_.client = support::client_of(stage_.deployment, {}, urls);
+                common_.recursive.emplace(*common_.client, keys[1], options_);
+            }
+            client_ = common_.client;
         }
     }
 
@@ -89,6 +107,16 @@ private:
         }
     }
 
+    static Guard await(redlock::Async<Guard> call) {
+        std::promise<Guard> promise;
+        std::future<Guard> result = promise.get_future();
+        std::move(call).start(
+            [promise = std::move(promise)](const std::exception_ptr& error, Guard guard) mutable {
+                error ? promise.set_exception(error) : promise.set_value(std::move(guard));
+            });
+        return result.get();
+    }
+
     template <class Server> void take_turn(const Server& server) {
         // Short waits make waiters give up while they are being served.
         const std::chrono::milliseconds wait{draw(4) == 0 ? draw(4) : 1'000};
@@ -97,11 +125,15 @@ private:
         switch (static_cast<Kind>(number_ / 3)) {
         case Kind::mutex: {
             redlock::Mutex mutex{server, keys[0], options_, retry};
-            Guard guard = timed(wait, [&] { return mutex.try_acquire_for(wait); });
+            Guard guard = timed(wait, [&] {
+                return client_ && draw(4) == 0 ? await(mutex.async_try_acquire_for(wait))
+                                               : mutex.try_acquire_for(wait);
+            });
             return use({{guard, 0}});
         }
         case Kind::recursive: {
-            redlock::RecursiveMutex mutex{server, keys[1], options_, retry};
+            redlock::RecursiveMutex own{server, keys[1], options_, retry};
+            auto& mutex = scenario_.threads() > 1 && draw(2) == 0 ? *common_.recursive : own;
             const auto outer = timed(wait, [&] { return std::unique_lock{mutex, wait}; });
             if (outer) {
                 const auto inner = timed(0ms, [&] { return std::unique_lock{mutex}; });
@@ -205,6 +237,7 @@ private:
 
     const Stage& stage_;
     const Scenario& scenario_;
+    Common& common_;
     int number_;
     std::int64_t last_hold_;
     std::mt19937_64 random_;
@@ -218,7 +251,13 @@ private:
 } // namespace
 
 int work(const Stage& stage, int number, std::int64_t life, std::uint64_t seed) {
-    Worker{stage, number, life, seed}.run();
+    Common common;
+    std::vector<std::jthread> threads;
+    for (std::uint32_t index = 0; index < stage.scenario.threads(); ++index) {
+        threads.emplace_back([&, index] {
+            Worker{stage, common, number, life << 32U | index << 28U, seed + index}.run();
+        });
+    }
     return 0;
 }
 

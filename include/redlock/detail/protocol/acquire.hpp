@@ -3,8 +3,11 @@
 #include <redlock/detail/protocol/budget.hpp>
 #include <redlock/detail/protocol/claim.hpp>
 #include <redlock/detail/protocol/conditions.hpp>
+#include <redlock/detail/protocol/grant.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
+#include <redlock/detail/protocol/pacing.hpp>
 #include <redlock/detail/protocol/retry.hpp>
+#include <redlock/detail/protocol/turnover.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -15,11 +18,6 @@
 
 namespace redlock::detail {
 
-/// The plain recipe. Its other half, the compare-and-delete, is in release.hpp.
-inline Request set_request(const LockConfig& config, std::string_view token) {
-    return {.keys = 1, .words = {"SET", config.key, token, "NX", "PX", config.ttl_text()}};
-}
-
 /// The acquire, for every kind of lock on every deployment: attempt, wait, and attempt again, until
 /// the lock is granted or the budget is used up; and then leave nothing behind on the server.
 ///
@@ -29,6 +27,8 @@ inline Request set_request(const LockConfig& config, std::string_view token) {
 ///      |   +---- (asking_policy) <---+
 ///      v
 ///     (withdrawing) --> (explaining) --> done
+///
+/// It also goes from `waiting` straight to `done` when a release grants its early claim.
 class AcquireMachine {
 public:
     enum class State {
@@ -59,7 +59,10 @@ public:
         : config_{config}, budget_{budget}, make_token_{make_token}, adopted_{adopted} {}
 
     Step resume(Time now, const Conditions& conditions) {
-        notified_ = notified_ || conditions.notified;
+        if (conditions.notified) {
+            pacing_.note_message();
+        }
+        claim_.note_proof(conditions.proof);
         if (const Step step = request_ ? request_->resume(now) : Step{}; !step.finished()) {
             return step;
         }
@@ -84,14 +87,14 @@ public:
         if (conditions.stopped || now >= budget_.deadline()) {
             return Urgency::normal;
         }
-        if (now < next_request(conditions)) {
+        if (now < pacing_.next_attempt(conditions, found_busy_)) {
             return Urgency::none;
         }
         const bool settled =
             found_busy_ && (!config_.queued || claim_.role() == Claim::Role::queued);
-        return notified_ || conditions.notified ? Urgency::urgent
-               : settled                        ? Urgency::routine
-                                                : Urgency::normal;
+        return pacing_.notified() || conditions.notified ? Urgency::urgent
+               : settled                                 ? Urgency::routine
+                                                         : Urgency::normal;
     }
 
     /// Gives up, even after a grant, because something threw or the hold is not wanted after all.
@@ -112,6 +115,11 @@ public:
     [[nodiscard]] Time sent() const noexcept { return sent_; }
     /// The connections that it took.
     [[nodiscard]] Path path() const noexcept { return path_; }
+    /// What a hold needs, once the outcome is `granted`.
+    [[nodiscard]] Grant grant() const {
+        return {claim_.token(), sent_, claim_.granted_by_release() ? woke_ : sent_, path_,
+                !config_.queued && claim_.role() == Claim::Role::queued};
+    }
     /// What the latest refusal said. It is there to be taken once.
     [[nodiscard]] std::optional<Advice> take_advice() noexcept {
         return std::exchange(advice_, {});
@@ -133,14 +141,15 @@ public:
 private:
     using Turn = Conditions::Turn;
 
-    /// Callers that wait behind a poller depend on it, so it polls at least this often.
-    static constexpr Millis poll_for_others_every{100};
-
     Step on_wake(Time now, const Conditions& conditions) {
         const Urgency wanted = urgency(now, conditions);
         woke_ = now;
         if (conditions.stopped) {
             return give_up(Outcome::cancelled, now, conditions);
+        }
+        // After a message so late that the hold would be due for renewal, a check-in does better.
+        if (claim_.granted_by_release() && now < sent_ + Span{config_.ttl} / 3) {
+            return succeed(sent_, Path::any);
         }
         if (wanted == Urgency::none) {
             return consult_policy(now, conditions);
@@ -158,9 +167,9 @@ private:
             return {Step::Kind::subscribe};
         }
         if (wanted == Urgency::normal && will_wait() && !config_.queued && conditions.known_busy &&
-            due_ == Time{}) {
+            pacing_.due() == Time{}) {
             // The holder is a caller of this Client, whose release will notify us.
-            due_ = now + poll_for_others_every;
+            pacing_.set_due(now + Pacing::poll_for_others_every);
             return consult_policy(now, conditions);
         }
         uncounted_ = true;
@@ -184,23 +193,26 @@ private:
     }
 
     Step attempt(Time now, const Conditions& conditions) {
-        notified_ = false;
-        subscribed_ = !conditions.wake_address.empty();
+        // A message comes to the waiter that is next, and a key that has just changed hands may
+        // well do so again. At other times a claim would only add to the cost of a freeze.
+        const bool early = pacing_.notified() || (!found_busy_ && conditions.known_busy);
+        pacing_.note_attempt(now, conditions);
         if (claim_.token_state() == Claim::Token::spent) {
             return send_release(State::undoing, claim_.undo(), attempt_deadline(), now);
         }
         if (claim_.token_state() == Claim::Token::none) {
             claim_.use_token(make_token_(config_));
         }
-        if (will_wait() && found_busy_ && config_.kind.bars_readers &&
-            claim_.role() == Claim::Role::poller) {
-            claim_.raise_barrier();
+        if (will_wait() && found_busy_ && turnover_.calls_for_entry(claim_)) {
+            claim_.enter_as_poller();
         }
-        attempted_ = now;
-        const Millis due_in = (check_in_every(conditions) + Millis{1'100}) / (subscribed_ ? 1 : 2);
-        Request request = adopted_ != nullptr ? adopt_request(config_, claim_.token(), *adopted_)
-                          : claim_.is_plain() ? set_request(config_, claim_.token())
-                                              : claim_.check_in(conditions.wake_address, due_in);
+        Request request =
+            adopted_ != nullptr ? adopt_request(config_, claim_.token(), *adopted_)
+            : !claim_.is_plain()
+                ? claim_.check_in(conditions.wake_address, Pacing::overdue_after(conditions), early)
+            : turnover_.watches(budget_.attempts()) ? watchful_set_request(config_, claim_.token())
+                                                    : set_request(config_, claim_.token());
+        request.companion_optional = request.companion_optional && !claim_.asks_to_join();
         request.tally = Tally::contest;
         request.replicas = config_.replicas;
         request.path = path_;
@@ -225,12 +237,7 @@ private:
         const std::unique_ptr<RequestMachine> answered = std::move(request_);
         Result& result = answered->result();
         switch (claim_.note_result(result, now)) {
-        case Claim::Answer::granted:
-            sent_ = result.sent;
-            path_ = result.path;
-            outcome_ = Outcome::granted;
-            state_ = State::done;
-            return Step::finish();
+        case Claim::Answer::granted: return succeed(result.sent, result.path);
         case Claim::Answer::failed:
             if (result.fault.cause == Cause::proxy && result.undone) {
                 late_undo_ = answered->request().undo;
@@ -246,14 +253,20 @@ private:
                 claim_.spend_token();
                 return send_release(State::taking_back, claim_.undo(), limit(), now);
             }
+            if (claim_.asks_to_join() && result.fault.concerns_companion()) {
+                // An ACL may allow no more than the plain recipe.
+                claim_.go_back_to_polling();
+                turnover_.stop_watching();
+                return attempt(now, conditions);
+            }
             return on_fault(std::move(result.fault), now, conditions);
         case Claim::Answer::too_late:
             outcome_ = Outcome::too_late;
-            due_ = now;
+            pacing_.set_due(now);
             break;
         case Claim::Answer::refused:
-            sent_ = attempted_;
-            on_refusal(advice_.emplace(result.reply), now, check_in_every(conditions));
+            sent_ = pacing_.attempted();
+            on_refusal(advice_.emplace(result.reply), now, conditions);
             break;
         }
         faults_.note({});
@@ -275,44 +288,30 @@ private:
             claim_.note_undone();
         }
         outcome_ = Outcome::failed;
-        polls_ = false;
-        due_ = faults_.retry_at(now);
+        pacing_.note_fault(faults_.retry_at(now));
         return consult_policy(now, conditions);
     }
 
-    /// Works out when to try again. A poller's next attempt is left to the retry policy.
-    void on_refusal(const Advice& advice, Time now, Millis interval) noexcept {
+    void on_refusal(const Advice& advice, Time now, const Conditions& conditions) {
         const bool first = !std::exchange(found_busy_, true);
-        const Millis unsubscribed_interval = interval * 4 / 9;
         outcome_ = Outcome::busy;
-        polls_ = true;
-        if (claim_.role() == Claim::Role::queued) {
-            polls_ = !subscribed_ || advice.pace != Advice::Pace::wait;
-            due_ = advice.pace == Advice::Pace::at_once
-                       ? now
-                       : woke_ + (subscribed_ ? interval : unsubscribed_interval);
-            if (advice.holder_ends_in >= Millis::zero()) {
-                // Behind a holder that renews a short ttl, looking at each expiry would be polling.
-                const Time soonest = woke_ >= expiry_check_ ? woke_ + interval * 2 / 3 : woke_;
-                const Millis ends_in = std::min(advice.holder_ends_in + Millis{1}, interval);
-                expiry_check_ = std::max(now + ends_in, soonest);
-                due_ = std::min(due_, expiry_check_);
-            }
-        } else if (first && will_wait() && (config_.queued || config_.kind.bars_readers)) {
-            due_ = now; // It joins the queue, or raises its barrier, at once.
-        } else {
-            due_ = claim_.role() == Claim::Role::barrier ? woke_ + unsubscribed_interval : never;
+        pacing_.note_refusal(advice, claim_.role(), woke_, now, conditions);
+        turnover_.note(advice.obstacle, now);
+        if (claim_.role() != Claim::Role::poller) {
+            pacing_.set_due(std::min(pacing_.due(), turnover_.next_check_in(now)));
+        } else if (will_wait() &&
+                   ((first && config_.queued) || turnover_.calls_for_entry(claim_))) {
+            pacing_.set_due(now); // It joins the queue, or raises its barrier, at once.
         }
     }
 
     Step on_fault(Fault fault, Time now, const Conditions& conditions) {
         faults_.note(std::move(fault));
         outcome_ = Outcome::failed;
-        polls_ = false;
+        pacing_.note_fault(faults_.retry_at(now));
         if (conditions.stopped && faults_.latest().transient()) {
             return give_up(Outcome::cancelled, now, conditions);
         }
-        due_ = faults_.retry_at(now);
         return faults_.worth_retrying(config_) ? consult_policy(now, conditions)
                                                : give_up(Outcome::failed, now, conditions);
     }
@@ -326,8 +325,8 @@ private:
     /// The retry: counts the failed attempt, and waits until the next one is due.
     Step retry_or_give_up(Time now, const Conditions& conditions) {
         const bool has_time = budget_.spend(woke_, now);
-        if (std::exchange(uncounted_, false) && polls_) {
-            due_ = std::min(due_, budget_.next_attempt());
+        if (std::exchange(uncounted_, false)) {
+            pacing_.follow_policy(budget_.next_attempt());
         }
         state_ = State::waiting;
         if (!has_time && outcome_ == Outcome::not_tried && conditions.turn != Turn::locked_out) {
@@ -340,21 +339,9 @@ private:
         if (conditions.stopped) {
             return give_up(Outcome::cancelled, now, conditions);
         }
-        return Step::wait(has_time ? std::min(next_request(conditions), budget_.next_decision())
-                                   : due_);
-    }
-
-    /// A message, or a subscription that has come or gone, calls for a check-in at once.
-    [[nodiscard]] Time next_request(const Conditions& conditions) const noexcept {
-        if (conditions.turn == Turn::behind || conditions.turn == Turn::locked_out) {
-            return never;
-        }
-        if (notified_ || conditions.notified || subscribed_ == conditions.wake_address.empty()) {
-            return {};
-        }
-        const bool polls_for_others =
-            conditions.turn == Turn::ours_with_followers && found_busy_ && polls_;
-        return polls_for_others ? std::min(due_, attempted_ + poll_for_others_every) : due_;
+        return Step::wait(has_time ? std::min(pacing_.next_attempt(conditions, found_busy_),
+                                              budget_.next_decision())
+                                   : pacing_.due());
     }
 
     /// With no waiting time left, a transient fault is still worth another try within the time of a
@@ -362,7 +349,15 @@ private:
     [[nodiscard]] bool gets_another_try() const noexcept {
         const bool just_broke = faults_.length() == 1 && fault().cause == Cause::broken;
         const Time end = just_broke ? limit() : config_.io_deadline(budget_.start());
-        return fault() && due_ + Millis{1} < end;
+        return fault() && pacing_.due() + Millis{1} < end;
+    }
+
+    Step succeed(Time sent, Path path) noexcept {
+        sent_ = sent;
+        path_ = path;
+        outcome_ = Outcome::granted;
+        state_ = State::done;
+        return Step::finish();
     }
 
     Step give_up(Outcome outcome, Time now, const Conditions& conditions) {
@@ -426,21 +421,17 @@ private:
     Claim claim_{config_};
     std::unique_ptr<RequestMachine> request_; ///< The request in flight.
     std::vector<Request> late_undo_;
+    Pacing pacing_;
+    Turnover turnover_{config_};
     FaultStreak faults_;
     std::string explanation_;
     Time woke_{}; ///< When the latest attempt, or the latest look at the policy, began.
-    Time due_{};  ///< When to send the next attempt, unless something wakes us first.
-    Time expiry_check_ = never;
-    Time attempted_{}; ///< When the latest attempt was sent.
     Time sent_{};
     std::optional<Advice> advice_;
     Path path_ = Path::any;
     State state_ = State::waiting;
     Outcome outcome_ = Outcome::not_tried;
     bool found_busy_ = false;
-    bool notified_ = false;
-    bool subscribed_ = false;      ///< The latest attempt gave the server a wake address.
-    bool polls_ = true;            ///< Nobody will wake us, so we try at the policy's pace.
     bool uncounted_ = false;       ///< The budget has yet to count the latest attempt.
     bool names_companion_ = false; ///< The latest attempt named the queue's key.
     bool companion_refused_ = false;

@@ -6,16 +6,17 @@
 
 #include <string_view>
 
-/// The scripts that begin a hold where a plain SET will not do.
+/// The requests that begin a hold.
 namespace redlock::detail {
 
 /// Who checks in. An empty `name` only tries for the lock, and joins no queue. A name other than
-/// the token is a barrier: a writer that polls, and holds back the readers behind it.
+/// the token is a poller's. If that is a writer, its entry is a barrier to the readers behind it.
 struct Waiter {
     std::string_view name;
     std::string_view ticket;       ///< Its place, to get back after being taken for dead; or "0".
     std::string_view wake_address; ///< Where a release can tell it of its turn; or empty.
     Millis due_in;                 ///< It is taken for dead unless it checks in again by then.
+    Millis claim_for{0}; ///< How long the check-in stands as a claim, if it is first in the queue.
 };
 
 /// What a check-in that is refused tells its waiter.
@@ -26,15 +27,34 @@ struct Advice {
         at_once, ///< Dead waiters are still in the way, and each check-in removes some.
     };
 
-    explicit Advice(const Reply& reply) noexcept
-        : ticket{reply[1].number}, holder_ends_in{reply[2].number},
-          pace{static_cast<Pace>(reply[3].number)}, server_micros{reply[4].number} {}
+    explicit Advice(const Reply& reply)
+        : ticket{reply[1].number}, holder_ends_in{reply[2].number}, pace{static_cast<Pace>(
+                                                                        reply[3].number)},
+          server_micros{reply[4].number}, obstacle{reply[5].text} {}
 
     std::int64_t ticket;   ///< Zero if it has no place in the queue.
     Millis holder_ends_in; ///< Negative if that is not known.
     Pace pace;
     std::int64_t server_micros; ///< The server's time; zero if it has no place in the queue.
+    /// For a waiter that polls: the start of the key's string, or else of the first waiter's name.
+    std::string obstacle;
 };
+
+/// The plain recipe. Its other half, the compare-and-delete, is in release.hpp.
+inline Request set_request(const LockConfig& config, std::string_view token) {
+    return {.keys = 1, .words = {"SET", config.key, token, "NX", "PX", config.ttl_text()}};
+}
+
+/// The plain SET, for a poller that also wants to know who keeps it out. It needs no more than the
+/// plain recipe's ACL. Replies as a check-in does.
+inline Request watchful_set_request(const LockConfig& config, std::string_view token) {
+    static constinit ScriptSource source{R"lua(
+        if redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2]) then return {1} end
+        local value = redis.pcall('GET', KEYS[1])
+        return {0, 0, -1, 1, 0, type(value) == 'string' and value:sub(1, 38) or ''}
+    )lua"};
+    return {.script = source.script(), .keys = 1, .words = {config.key, token, config.ttl_text()}};
+}
 
 /// Takes the lock if it is ours, reserved for us, or has room with nobody ahead. Otherwise joins
 /// the queue or keeps the place there. Safe to repeat.
@@ -42,62 +62,76 @@ struct Advice {
 inline Request check_in_request(const LockConfig& config, std::string_view token, Waiter waiter) {
     static constinit ScriptSource source{R"lua(
         -- The lock stands idle until this is done, so it comes before the functions are defined.
-        if ARGV[2] == 'x' and redis.pcall('GET', KEYS[1]) == 'next ' .. ARGV[1] then
+        local seen = ARGV[2] == 'x' and redis.pcall('GET', KEYS[1])
+        if seen == 'next ' .. ARGV[1] then
             redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[3])
             return {1}
         end
     )lua",
                                          lua::holds, lua::queue, R"lua(
         local ttl, name, ticket, address = tonumber(ARGV[3]), ARGV[4], ARGV[5], ARGV[6]
-        if mode ~= 'x' and holds('next ' .. token) then
-            take_over('next ' .. token, ttl)
+        local polls = name ~= '' and name ~= token
+        local reservation = mode ~= 'x' and 'next ' .. (polls and name or token)
+        if reservation and holds(reservation) then
+            take_over(reservation, ttl)
             return {1}
         end
-        if holds(token) then
+        if type(seen) == 'string' then value = seen end
+        if value == token or not value and holds(token) then
             prolong(token, ttl)
             return {1}
         end
 
-        local barrier = name ~= '' and name ~= token
+        local barrier = polls and mode == 'x'
         local first = serve(name)
         local our_turn = not first or first.name == name or first.unseen and name == ''
-        if (our_turn or barrier) and has_room(mode) then
-            admit(token, mode, ttl)
+        -- A reader that polls joins the queue once writers have had turns, and then passes them.
+        local passes = polls and mode == 'r' and first and first.wants == 'b' and not first.unseen
+        if (our_turn or barrier or passes) and has_room(mode) then
+            admit(token, mode, ARGV[3])
             if first then
                 dequeue(name)
                 serve()
             end
             return {1}
         end
+        local obstacle = address == '' and
+            (string_value() or first and first.wants ~= 'b' and first.name or ''):sub(1, 38) or nil
         if name == '' or not queue then
             -- Changes nothing, but a replica or a full server refuses it: neither is "busy".
             if redis.call('EXISTS', key) == 1 then redis.call('SET', key, '', 'NX', 'PX', 1) end
-            return {0, 0, -1, 1}
+            return {0, 0, -1, 1, 0, obstacle}
         end
 
         local place = ticket_of(name)
-        if place then
-            redis.call('ZREMRANGEBYSCORE', queue, place, place)
-        elseif ticket ~= '0' and redis.call('ZCOUNT', queue, ticket, ticket) == 0 then
+        if place then redis.call('ZREMRANGEBYSCORE', queue, place, place) end
+        if passes then
+            place = digits(ticket_of(first.name) - 1)
+        elseif not place and ticket ~= '0' and redis.call('ZCOUNT', queue, ticket, ticket) == 0 then
             place = ticket
-        else
+        elseif not place then
             local last = redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or 0
             place = digits(math.max(micros(), last + 1))
         end
+        if our_turn and ARGV[8] then
+            address = ('%s%014.0f%s'):format(address:sub(1, 1), millis() + ARGV[8], address:sub(16))
+        end
         local due = digits(millis() + ARGV[7])
-        local entry = {'1', due, barrier and 'b' or mode, address == '' and '-' or address, name}
-        redis.call('ZADD', queue, place, table.concat(entry, ' '), '-' .. place, 'at ' .. name)
-        redis.call('PEXPIRE', queue, digits(math.max(2000, ARGV[7], redis.call('PTTL', queue))))
+        local entry = '1 ' .. due .. ' ' .. (barrier and 'b' or mode) .. ' '
+            .. (address == '' and '-' or address) .. ' ' .. name
+        redis.call('ZADD', queue, place, entry, '-' .. place, 'at ' .. name)
+        local keep_for = ARGV[7] + 0 > 2000 and ARGV[7] or '2000'
+        if redis.call('PTTL', queue) < keep_for + 0 then redis.call('PEXPIRE', queue, keep_for) end
 
         local ends_in = redis.call('PTTL', key)
-        if mode:sub(1, 1) == 's' then
+        if mode ~= 'x' and mode ~= 'r' then
             local after = digits(millis() + 1)
             local soonest = peek('ZRANGEBYSCORE', key, after, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)
             if soonest and soonest[2] then ends_in = math.min(ends_in, soonest[2] - millis()) end
         end
         local must_poll = first and first.wants == 'b' or our_turn and not hands_over()
         local pace = first and first.unseen and 2 or must_poll and 1 or 0
-        return {0, tonumber(place), ends_in, pace, micros()}
+        return {0, tonumber(place), ends_in, pace, micros(), obstacle}
     )lua"};
     Request request{.script = source.script(),
                     .keys = 2,
@@ -105,6 +139,9 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
                               config.ttl_text(), waiter.name, waiter.ticket, waiter.wake_address,
                               std::to_string(waiter.due_in.count())},
                     .companion_optional = true};
+    if (waiter.claim_for > Millis::zero()) {
+        request.words.add(std::to_string(waiter.claim_for.count()));
+    }
     if (!config.serves_queue() && waiter.name.empty()) {
         request.drop_companion();
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/check_in.hpp>
+#include <redlock/detail/protocol/early_claim.hpp>
 #include <redlock/detail/protocol/release.hpp>
 #include <redlock/detail/protocol/validity.hpp>
 
@@ -26,6 +27,7 @@ public:
         poller,  ///< Its attempts leave nothing behind when they are refused.
         queued,  ///< Its attempts are check-ins, which keep its place in the queue.
         barrier, ///< It polls, and its entry in the queue holds back the readers behind it.
+        listed,  ///< It polls for a shared hold, and its entry in the queue gets reservations.
     };
 
     /// What the result of an attempt means.
@@ -48,10 +50,23 @@ public:
         ticket_ = ticket;
     }
 
-    /// A quorum takes a new token for each attempt, so the barrier has a name of its own.
-    void raise_barrier() {
-        barrier_ = "writer " + token_;
-        role_ = Role::barrier;
+    /// Whether an exclusive poller has yet to find out that it is allowed to use the queue.
+    [[nodiscard]] bool asks_to_join() const noexcept {
+        return !config_.queued && role_ == Role::queued && token_state_ == Token::unused;
+    }
+
+    /// The server has refused it the queue, before it had a place there.
+    void go_back_to_polling() noexcept { role_ = Role::poller; }
+
+    /// Gives a poller the entry that suits its kind of lock. Writers and readers may be on a
+    /// quorum, which takes a new token for each attempt, so their entries have names of their own.
+    void enter_as_poller() {
+        if (config_.kind.bars_readers || config_.kind.shared()) {
+            poller_name_ = (config_.kind.shared() ? "poller " : "writer ") + token_;
+            role_ = config_.kind.shared() ? Role::listed : Role::barrier;
+        } else {
+            join_queue(0);
+        }
     }
 
     /// Whether the plain SET will do. It would be refused by our own key, if an attempt that got
@@ -60,12 +75,26 @@ public:
         return role_ == Role::poller && token_state_ == Token::unused && !config_.kind.shared();
     }
 
-    [[nodiscard]] Request check_in(std::string_view wake_address, Millis due_in) const {
+    /// If it is `early`, a release may answer this check-in by granting the key.
+    [[nodiscard]] Request check_in(std::string_view wake_address, Millis due_in,
+                                   bool early = false) {
         const std::string ticket = std::to_string(ticket_);
-        return check_in_request(config_, token_, {name(), ticket, wake_address, due_in});
+        if (wake_address.empty() || !EarlyClaim::possible(config_)) {
+            early_.drop();
+            return check_in_request(config_, token_, {name(), ticket, wake_address, due_in});
+        }
+        return check_in_request(config_, token_,
+                                {name(), ticket,
+                                 early_.next_address(config_, token_, wake_address, early), due_in,
+                                 early ? EarlyClaim::window(config_) : Millis::zero()});
     }
 
-    /// Removes what the server has under the token, and leaves a barrier standing.
+    void note_proof(std::string_view proof) noexcept { early_.note_proof(proof); }
+
+    /// Whether a release has answered the latest check-in by granting the key.
+    [[nodiscard]] bool granted_by_release() const noexcept { return early_.granted(); }
+
+    /// Removes what the server has under the token, and leaves a poller's entry standing.
     [[nodiscard]] Request undo() const {
         return release_request(config_, token_, role_ == Role::queued ? name() : "");
     }
@@ -81,12 +110,15 @@ public:
 
     [[nodiscard]] bool left_anything() const noexcept {
         return token_state_ == Token::in_use || token_state_ == Token::spent ||
-               role_ == Role::barrier;
+               !poller_name_.empty();
     }
 
     /// Takes in the result of an attempt. A token is never used again after a release was sent
     /// for it, since that release could still arrive and end the new hold.
-    Answer note_result(const Result& result, Time now) noexcept {
+    Answer note_result(const Result& result, Time now) {
+        if (result.yes || result.fault || result.undone) {
+            early_.drop(); // An undo may end what a release has granted.
+        }
         if (result.yes) {
             const bool in_time = now < valid_until(result.sent, config_.ttl);
             token_state_ = in_time ? Token::in_use : Token::spent;
@@ -110,12 +142,13 @@ public:
 private:
     /// What its entry in the queue is called; empty if it has none.
     [[nodiscard]] std::string_view name() const noexcept {
-        return role_ == Role::queued ? token_ : barrier_;
+        return role_ == Role::queued ? token_ : poller_name_;
     }
 
     const LockConfig& config_;
     std::string token_;
-    std::string barrier_;
+    std::string poller_name_;
+    EarlyClaim early_;
     std::int64_t ticket_ = 0;
     Token token_state_ = Token::none;
     Role role_ = Role::poller;

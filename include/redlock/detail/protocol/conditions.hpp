@@ -28,6 +28,7 @@ struct Conditions {
         0;                 ///< The place in the queue that its time of arrival has earned, if any.
     std::size_t crowd = 0; ///< How many of the Client's calls are waiting on the server.
     std::string wake_address{}; ///< Where a release can wake us; empty while nobody can.
+    std::string proof{}; ///< What a message since the last step has offered as proof of a grant.
 };
 
 /// Just under the second that a reservation lasts, in case its message is lost. A crowd checks

@@ -44,6 +44,12 @@ struct Fault {
                cause == Cause::full || cause == Cause::proxy || cause == Cause::split;
     }
 
+    /// Whether a script that names two keys might work with the lock's key alone.
+    [[nodiscard]] bool concerns_companion() const noexcept {
+        return cause == Cause::split || cause == Cause::forbidden || cause == Cause::wrong_type ||
+               cause == Cause::unsupported;
+    }
+
     [[nodiscard]] Errc code() const noexcept {
         if (transient()) {
             return Errc::unreachable;

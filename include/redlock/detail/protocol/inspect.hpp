@@ -29,8 +29,7 @@ inline Request inspect_request(const LockConfig& config) {
                 names[#names + 1] = waiter.name
             end
         end
-        local value = peek('GET', key)
-        if value then return {1, 0, value, ttl, waiters, names} end
+        if string_value() then return {1, 0, value, ttl, waiters, names} end
         local shared = group_mode()
         if not shared then return {1, 3, '', ttl, waiters, names} end
         local count = redis.call('ZCOUNT', key, digits(millis() + 1), '+inf')
@@ -51,10 +50,10 @@ inline std::optional<std::string_view> owner_in(std::string_view token) noexcept
     return ours ? std::optional{token.substr(33)} : std::nullopt;
 }
 
-/// The same for a token that follows `word`, as in a reservation or a barrier.
-inline std::optional<std::string_view> owner_after(std::string_view word,
-                                                   std::string_view text) noexcept {
-    return text.starts_with(word) ? owner_in(text.substr(word.size())) : std::nullopt;
+/// The same for a waiter's name, in which a poller puts a word before its token.
+inline std::optional<std::string_view> owner_of_waiter(std::string_view name) noexcept {
+    const bool polls = name.starts_with("writer ") || name.starts_with("poller ");
+    return owner_in(polls ? name.substr(name.find(' ') + 1) : name);
 }
 
 /// Among the replies of one server or a quorum: nobody if a majority is free, and otherwise the
@@ -80,7 +79,9 @@ inline std::optional<Holder> holder_in(const Result& result) {
         return std::nullopt;
     }
     const Reply& row = *best;
-    const auto reserved_for = owner_after("next ", row[2].text);
+    const std::string_view value = row[2].text;
+    const auto reserved_for =
+        value.starts_with("next ") ? owner_of_waiter(value.substr(5)) : std::nullopt;
     Holder holder{.token = row[2].text,
                   .ttl = row[3].number < 0 ? std::nullopt : std::optional{Millis{row[3].number}},
                   .waiters = static_cast<std::size_t>(row[4].number),
@@ -89,8 +90,7 @@ inline std::optional<Holder> holder_in(const Result& result) {
                   .owner = std::string{reserved_for.value_or(owner_in(row[2].text).value_or(""))},
                   .reserved = reserved_for.has_value()};
     for (const Reply& name : row[5].items) {
-        holder.waiting.emplace_back(
-            owner_after("writer ", name.text).value_or(owner_in(name.text).value_or("")));
+        holder.waiting.emplace_back(owner_of_waiter(name.text).value_or(""));
     }
     return holder;
 }

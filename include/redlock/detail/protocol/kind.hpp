@@ -16,6 +16,7 @@ struct Kind {
 
     /// Its holders share a sorted set, where others have a string to themselves.
     [[nodiscard]] bool shared() const noexcept { return mode.front() != 'x'; }
+    [[nodiscard]] bool reads() const noexcept { return mode.front() == 'r'; }
     [[nodiscard]] bool counted() const noexcept { return mode.front() == 's'; }
 };
 

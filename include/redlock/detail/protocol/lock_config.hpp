@@ -42,13 +42,16 @@ struct LockConfig {
     LockConfig(std::string lock_key, Kind lock_kind, const Options& options, Topology where)
         : key{std::move(lock_key)}, kind{std::move(lock_kind)}, owner{options.owner},
           ttl{checked_ttl(to_span(options.ttl))}, max_hold{to_span(options.max_hold)},
-          io_timeout{to_span(options.io_timeout)}, replicas{options.replicas}, topology{where},
-          renew{options.renew}, queued{options.waiting == Waiting::automatic
-                                           ? where == Topology::master
-                                           : options.waiting == Waiting::queue} {
+          io_timeout{to_span(options.io_timeout)},
+          local_handover{to_span(options.local_handover)}, replicas{options.replicas},
+          topology{where}, renew{options.renew}, queued{options.waiting == Waiting::automatic
+                                                            ? where == Topology::master
+                                                            : options.waiting == Waiting::queue} {
         require_argument(io_timeout > Span::zero(), "io_timeout must be at least 1 ms");
         require_argument(max_hold > Span::zero(), "max_hold must be at least 1 ms");
         require_argument(replicas >= 0, "replicas must not be negative");
+        require_argument(options.local_handover >= Millis::zero(),
+                         "local_handover must not be negative");
         require_argument(owner.size() <= 1024, "the owner is longer than 1,024 bytes");
         require_argument(!key.empty(), "the key is empty");
         require_argument(key.size() <= std::size_t{16} << 20U, "the key is longer than 16 MiB");
@@ -57,7 +60,21 @@ struct LockConfig {
                          "a Semaphore cannot use a quorum, whose servers could each admit a "
                          "different set of holders");
         queue_key = key + companion_suffix(key, "queue");
+        // A writer that polls needs no more than its barrier to get a turn.
+        joins_if_passed_over =
+            !queued && (kind.reads() || (options.waiting == Waiting::automatic &&
+                                         topology == Topology::context && !kind.bars_readers));
+        if (local_handover > Span::zero() && topology != Topology::context && !kind.shared()) {
+            handover_line = ttl_text() +
+                            (queued              ? 'q'
+                             : kind.bars_readers ? 'w'
+                                                 : 'x') +
+                            std::to_string(replicas) + ' ' + std::to_string(owner.size()) + ' ' +
+                            owner + key;
+        }
     }
+
+    [[nodiscard]] bool hands_over_locally() const noexcept { return !handover_line.empty(); }
 
     /// False for the plain recipe, which touches nothing but the key.
     [[nodiscard]] bool serves_queue() const noexcept { return queued || kind.shared(); }
@@ -69,15 +86,18 @@ struct LockConfig {
 
     std::string key;
     std::string queue_key;
+    std::string handover_line; ///< Equal for locks that can pass a hold to each other; or empty.
     Kind kind;
     std::string owner;
     Millis ttl;
     Span max_hold;
     Span io_timeout;
+    Span local_handover;
     int replicas;
     Topology topology;
     bool renew;
-    bool queued; ///< Its waiters join the queue, and do not poll.
+    bool queued;                       ///< Its waiters join the queue, and do not poll.
+    bool joins_if_passed_over = false; ///< Its waiters poll, until others keep going first.
 };
 
 } // namespace redlock::detail

@@ -10,10 +10,11 @@ namespace redlock::detail {
 
 /// Ends whatever `token` has: a hold, a reservation, and the place in the queue of `waiter`, if one
 /// is named. Serves whoever is next. It is safe to repeat.
-/// Replies 0 if the token had no hold, 2 if the key was reserved for a waiter, and otherwise 1.
+/// Replies 0 if the token had no hold, 2 if the key has gone to a waiter, and otherwise 1.
 inline Request release_request(const LockConfig& config, std::string_view token,
                                std::string_view waiter = {}) {
-    if (!config.serves_queue() && waiter.empty()) {
+    // A writer that polls serves the queue too, or it could keep a reader out for ever.
+    if (!config.serves_queue() && !config.kind.bars_readers && waiter.empty()) {
         // The plain recipe: delete the key only if it still holds our token.
         static constinit ScriptSource plain{R"lua(
             local value = redis.pcall('GET', KEYS[1])
@@ -25,20 +26,21 @@ inline Request release_request(const LockConfig& config, std::string_view token,
     }
     static constinit ScriptSource source{R"lua(
         -- The usual case comes before the functions, which take time to define.
-        if not ARGV[2] and KEYS[2] and redis.call('EXISTS', KEYS[2]) == 0
-            and redis.pcall('GET', KEYS[1]) == ARGV[1] then
+        -- Under the plain recipe's ACL, which refuses EXISTS, it is the only case.
+        local ours = not ARGV[2] and redis.pcall('GET', KEYS[1]) == ARGV[1]
+        if ours and not (KEYS[2] and redis.pcall('EXISTS', KEYS[2]) == 1) then
             return redis.call('DEL', KEYS[1])
         end
     )lua",
                                          lua::holds, lua::queue, R"lua(
         local name = ARGV[3] or ''
-        local held = holds(token)
+        local held = ours or holds(token)
         local first = name ~= '' and head()
         local was_first = first and first.name == name
         dequeue(name)
         if mode == 'x' then
             vacated = held or holds('next ' .. token)
-        elseif (peek('ZREM', key, token, 'next ' .. token) or 0) > 0 then
+        elseif (peek('ZREM', key, token, 'next ' .. token, 'next ' .. name) or 0) > 0 then
             trim()
         end
 
@@ -46,7 +48,9 @@ inline Request release_request(const LockConfig& config, std::string_view token,
         local ok, waiter, served = pcall(serve)
         vacate()
         -- The waiter that is now first must learn that it has to poll.
-        if ok and waiter and was_first and not served and not hands_over() then wake(waiter) end
+        if ok and waiter and waiter.address and was_first and not served and not hands_over() then
+            wake(waiter.address)
+        end
         return held and (served and 2 or 1) or 0
     )lua"};
     Request request{.script = source.script(),
@@ -69,7 +73,7 @@ public:
     enum class State {
         releasing,
         released,
-        handed_over, ///< Released, and the key is reserved for a waiter.
+        handed_over, ///< Released, and the key is granted to a waiter or reserved for one.
         taken,       ///< The key was not ours, although the hold had seemed valid.
         unconfirmed, ///< The key is gone, but an earlier try or its ttl may have removed it.
         failed,      ///< No answer came: see `fault`.

@@ -106,10 +106,8 @@ private:
     /// only the lock's own key; and a server may lack a command that the queue needs. The script's
     /// one-key form is the plain recipe, which works there.
     [[nodiscard]] bool companion_is_in_the_way() const noexcept {
-        const Cause cause = exchange_.result.fault.cause;
         return request().keys == 2 && request().companion_optional &&
-               (cause == Cause::split || cause == Cause::forbidden || cause == Cause::wrong_type ||
-                cause == Cause::unsupported);
+               exchange_.result.fault.concerns_companion();
     }
 
     [[nodiscard]] bool may_retry() const noexcept {

@@ -104,6 +104,8 @@ private:
             if (branch.result && !branch.result->fault && (survey || branch.result->yes)) {
                 outcome_.sent = std::min(outcome_.sent, branch.result->sent);
                 outcome_.replies.push_back(branch.result->reply);
+            } else if (branch.result && !branch.result->fault && verdict != Verdict::yes) {
+                outcome_.reply = branch.result->reply; // A refusal says who is in the way.
             }
         }
         if (!outcome_.fault && (verdict == Verdict::failed || verdict == Verdict::open)) {

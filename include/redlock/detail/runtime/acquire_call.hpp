@@ -38,7 +38,11 @@ public:
           waits_for_room_{caller.asynchronous && !extras.in_batch} {
         if (waits_for_room_ && budget.start() < budget.deadline()) {
             // Its first step comes later, and a blocking call must not get ahead of it meanwhile.
-            place_.emplace(client_->lines, *lock_->config, waker_, Clock::now(), true);
+            if (lock_->config->hands_over_locally()) {
+                local_place_.emplace(client_->handover, *lock_->config, permit_, waker_);
+            } else {
+                place_.emplace(client_->lines, *lock_->config, waker_, Clock::now(), true);
+            }
         }
         if (client_ != nullptr) {
             ++client_->counters.waiting;
@@ -58,6 +62,7 @@ public:
         room_.reset();
         subscription_.reset();
         place_.reset();
+        leave_local_line();
     }
 
     /// Null unless the lock was granted.
@@ -109,12 +114,16 @@ private:
 
     Step resume(Time now) override {
         const bool waiting = machine_.state() == AcquireMachine::State::waiting;
-        Conditions current = conditions(now, waiting);
+        const LocalHandover::Place::Status local = look_at_local_line(now, waiting);
+        if (local.offered) {
+            return accept_offer(now) ? Step::finish() : resume(now);
+        }
+        Conditions current = conditions(now, waiting, local);
         if (waiting) {
             lock_->backend->prepare();
             current.throttled = !has_room(machine_.urgency(now, current));
         }
-        const Step step = machine_.resume(now, current);
+        Step step = machine_.resume(now, current);
         for (const Request& undo : machine_.take_late_undo()) {
             for (const int delay : {250, 1'000, 3'000, 10'000}) {
                 lock_->backend->release_at(now + Millis{delay}, lock_->config, undo);
@@ -123,6 +132,11 @@ private:
         if (step.kind == Step::Kind::subscribe) {
             subscription_ = lock_->backend->subscribe(lock_->config->key, waker_);
             return resume(now);
+        }
+        if (step.kind == Step::Kind::wait) {
+            step.until = std::min(step.until, local.look_again);
+        } else if (step.kind != Step::Kind::ask_policy && !local.leads && accept_offer(now)) {
+            return Step::finish(); // The offer came just as its time in the line was over.
         }
         if (step.kind != Step::Kind::send && !current.throttled) {
             room_.reset();
@@ -136,25 +150,76 @@ private:
     }
 
     Step abort(Time now) override {
+        if (client_ != nullptr) {
+            client_->handover.end_run(*lock_->config, machine_.claim().token());
+        }
         const Step step = machine_.abort(now);
         return step.finished() ? conclude() : step;
     }
 
-    Conditions conditions(Time now, bool waiting) {
+    /// A call that is in no line for a local hand-over leads itself.
+    LocalHandover::Place::Status look_at_local_line(Time now, bool waiting) {
+        if (!local_place_ && lock_->config->hands_over_locally() && waiting &&
+            machine_.outcome() == Outcome::not_tried && now < budget_.deadline()) {
+            local_place_.emplace(client_->handover, *lock_->config, permit_, waker_);
+        }
+        return local_place_ ? local_place_->look(now) : LocalHandover::Place::Status{.leads = true};
+    }
+
+    /// Takes the hold that another caller has passed on, if one has. No other is offered after
+    /// this.
+    bool accept_offer(Time now) {
+        offer_ = local_place_->close();
+        if (!offer_ || stopped() || now >= valid_until(offer_->sent, lock_->config->ttl)) {
+            leave_local_line();
+            return false;
+        }
+        hold_ = std::make_shared<Hold>(lock_, *offer_, asynchronous_);
+        offer_.reset();
+        return true;
+    }
+
+    /// An offer that has not become a hold goes to the next caller, or is released on the server.
+    void leave_local_line() noexcept try {
+        if (local_place_ && !offer_) {
+            offer_ = local_place_->close();
+        }
+        local_place_.reset();
         const LockConfig& config = *lock_->config;
-        const bool locked_out = permit_ != nullptr && !permit_->granted();
-        if (!place_ && client_ != nullptr && waiting && !locked_out && now < budget_.deadline()) {
+        const std::optional<Grant> offer = std::exchange(offer_, std::nullopt);
+        if (offer && !client_->handover.pass_on(config, offer->token, offer->path,
+                                                valid_until(offer->sent, config.ttl))) {
+            Request release = release_request(config, offer->token);
+            release.path = offer->path;
+            lock_->backend->release_in_background(lock_->config, std::move(release), nullptr, {});
+        }
+    } catch (const std::bad_alloc&) {
+        // The key is left to expire.
+    }
+
+    Conditions conditions(Time now, bool waiting, const LocalHandover::Place::Status& local) {
+        using Turn = Conditions::Turn;
+        const LockConfig& config = *lock_->config;
+        const Turn turn = permit_ != nullptr && !permit_->granted() ? Turn::locked_out
+                          : local.leads                             ? Turn::ours
+                                                                    : Turn::behind;
+        if (!place_ && client_ != nullptr && waiting && turn == Turn::ours &&
+            now < budget_.deadline()) {
             place_.emplace(client_->lines, config, waker_, now);
         }
         // For a moment after this lock has handed the key to a waiter, the key is certainly taken.
         const Time handed_over = lock_->handed_over.load(std::memory_order_relaxed);
+        std::optional<std::string> message =
+            subscription_ ? subscription_->take_message() : std::nullopt;
         Conditions current{
             .stopped = stopped(),
-            .turn = locked_out ? Conditions::Turn::locked_out : Conditions::Turn::ours,
-            .notified = subscription_ && subscription_->take_message(),
-            .known_busy = config.queued && now - handed_over < Millis{250},
-            .wake_address =
-                subscription_ ? subscription_->wake_address(machine_.found_busy()) : ""};
+            .turn = turn,
+            .notified = message.has_value(),
+            .known_busy = turn == Turn::behind ? local.known_busy
+                                               : config.queued && (local.known_busy ||
+                                                                   now - handed_over < Millis{250}),
+            .wake_address = subscription_ ? subscription_->wake_address(machine_.found_busy()) : "",
+            .proof = std::move(message).value_or("")};
         if (place_) {
             place_->describe(current, now);
         }
@@ -175,13 +240,21 @@ private:
 
     Step conclude() {
         if (machine_.outcome() == Outcome::granted) {
-            hold_ = std::make_shared<Hold>(lock_, machine_.claim().token(), machine_.sent(),
-                                           machine_.path(), asynchronous_);
+            const Grant grant = machine_.grant();
+            begin_run(grant.token);
+            hold_ = std::make_shared<Hold>(lock_, grant, asynchronous_);
         } else if (machine_.needs_clean_up()) {
             lock_->backend->release_in_background(lock_->config, machine_.claim().withdrawal(),
                                                   nullptr, {});
         }
         return Step::finish();
+    }
+
+    void begin_run(const std::string& token) {
+        if (lock_->config->hands_over_locally()) {
+            client_->handover.begin_run(*lock_->config, token,
+                                        local_place_ ? &*local_place_ : nullptr, Clock::now());
+        }
     }
 
     [[nodiscard]] Span waited() const noexcept { return ended_ - budget_.start(); }
@@ -229,6 +302,8 @@ private:
     AcquireMachine machine_;
     std::optional<StopSignals> stop_; ///< Set until the call is unregistered.
     std::optional<WaitLines::Place> place_;
+    std::optional<LocalHandover::Place> local_place_;
+    std::optional<Grant> offer_; ///< Taken from the line, and not yet a hold.
     std::optional<FifoSemaphore::Permit> room_;
     std::unique_ptr<Subscription> subscription_;
     std::shared_ptr<Hold> hold_;

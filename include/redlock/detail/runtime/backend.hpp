@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -24,8 +25,8 @@ public:
     /// hear. Without `subscribe`, it only uses a subscription that other waiters have made.
     [[nodiscard]] virtual std::string wake_address(bool subscribe) = 0;
 
-    /// Whether a message has come since the last call.
-    [[nodiscard]] virtual bool take_message() noexcept = 0;
+    /// If a message has come since the last call: the proof that it carried, which may be empty.
+    [[nodiscard]] virtual std::optional<std::string> take_message() noexcept = 0;
 };
 
 /// All that a lock needs from a context or a Client. Safe for any number of threads.
@@ -64,6 +65,9 @@ public:
     /// Repeats a release in the background, once `when` has come.
     virtual void release_at(Time /*when*/, const std::shared_ptr<const LockConfig>& /*config*/,
                             const Request& /*release*/) {}
+
+    /// Tells the Client's observer that the hold of a guard that has gone was passed on locally.
+    virtual void report_passed_on(Lease& /*lease*/) {}
 
     /// What limits the requests of that urgency that are in flight to the server of `key`.
     [[nodiscard]] virtual FifoSemaphore* room_for(const std::string& /*key*/, Urgency /*urgency*/) {

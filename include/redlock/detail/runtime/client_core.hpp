@@ -75,6 +75,10 @@ public:
         here().release_in_background(config, release, nullptr, {}, when);
     }
 
+    void report_passed_on(Lease& lease) override {
+        here().report(lease, ReleaseMachine::State::released, {});
+    }
+
     [[nodiscard]] FifoSemaphore* room_for(const std::string& key, Urgency urgency) override {
         Sender::Capacity& capacity = here().sender.capacity_for(key);
         return urgency == Urgency::routine ? &capacity.routine : &capacity.acquires;

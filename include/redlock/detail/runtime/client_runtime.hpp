@@ -70,13 +70,35 @@ public:
         auto ended = [this, lease = std::move(lease)](ReleaseMachine::State outcome,
                                                       const Fault& fault) {
             if (lease) {
-                report_release(*lease, outcome, fault);
+                state.lines.note_release(*lease->config);
+                report(*lease, outcome, fault);
             }
         };
         driver.spawn(std::make_shared<BackgroundRelease>(
                          driver, config, std::move(release), valid_until, from,
                          sender.capacity_for(config->key).releases, count, std::move(ended)),
                      from);
+    }
+
+    /// Tells the Client's observer how the release of a guard that has gone went.
+    void report(Lease& lease, ReleaseMachine::State outcome, const Fault& fault) {
+        const bool lost_before = lease.validity.lost();
+        Event event = lease.event(Event::Kind::released, {});
+        if (outcome == ReleaseMachine::State::taken) {
+            ++state.counters.losses;
+            lease.lose_in_hindsight();
+            event = lease.event(Event::Kind::lost, Errc::lost);
+            event.message = lease.cause_of_loss();
+        } else if (outcome == ReleaseMachine::State::failed ||
+                   outcome == ReleaseMachine::State::unconfirmed) {
+            event = lease.event(Event::Kind::error, fault ? fault.code() : Errc::unreachable);
+            event.message = fault ? fault.text : unconfirmed_release_text;
+        }
+        if (settings_.on_event && !lost_before) {
+            event.key = lease.config->key;
+            callbacks->post_event(
+                std::make_shared<Notice<Event>>(settings_.on_event, std::move(event)));
+        }
     }
 
     [[nodiscard]] Stats stats() const noexcept {
@@ -121,7 +143,7 @@ public:
     const std::shared_ptr<CallbackRunner> callbacks = std::make_shared<CallbackRunner>();
     LoopDriver driver{*router, *callbacks, *this,
                       [this](EventLoop& loop, Time now) { return each_turn(loop, now); }};
-    Renewer renewer{driver, *callbacks, state.counters};
+    Renewer renewer{driver, *callbacks, state};
     Subscriber subscriber{driver, *router};
     Sender sender;
 
@@ -166,27 +188,6 @@ private:
                 fewest = left;
                 deadline = Clock::now() + Millis{500};
             }
-        }
-    }
-
-    void report_release(Lease& lease, ReleaseMachine::State outcome, const Fault& fault) {
-        state.lines.note_release(*lease.config);
-        const bool lost_before = lease.validity.lost();
-        Event event = lease.event(Event::Kind::released, {});
-        if (outcome == ReleaseMachine::State::taken) {
-            ++state.counters.losses;
-            lease.lose_in_hindsight();
-            event = lease.event(Event::Kind::lost, Errc::lost);
-            event.message = lease.cause_of_loss();
-        } else if (outcome == ReleaseMachine::State::failed ||
-                   outcome == ReleaseMachine::State::unconfirmed) {
-            event = lease.event(Event::Kind::error, fault ? fault.code() : Errc::unreachable);
-            event.message = fault ? fault.text : unconfirmed_release_text;
-        }
-        if (settings_.on_event && !lost_before) {
-            event.key = lease.config->key;
-            callbacks->post_event(
-                std::make_shared<Notice<Event>>(settings_.on_event, std::move(event)));
         }
     }
 

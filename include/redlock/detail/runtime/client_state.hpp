@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/runtime/local_handover.hpp>
 #include <redlock/detail/runtime/wait_lines.hpp>
 
 #include <atomic>
@@ -23,6 +24,7 @@ struct Counters {
 /// What all the callers of one Client in one process have in common. A context has none of it.
 struct ClientState {
     WaitLines lines;
+    LocalHandover handover;
     Counters counters;
     std::stop_source shutdown;
     std::atomic<bool> threads_ended{false}; ///< Nothing runs in the background any more.

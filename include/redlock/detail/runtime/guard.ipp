@@ -75,8 +75,9 @@ const std::string& Guard::token() const noexcept {
 }
 
 std::string Guard::detach() {
-    std::string kept = token();
+    std::string kept = hold_ && hold_->passed_on() ? "" : token();
     if (const auto hold = std::exchange(hold_, nullptr); hold && hold->give_up()) {
+        hold->end_run();
         hold->set_answer(Release::unknown);
         hold->events->close(hold->lease->config->io_deadline(detail::Clock::now()));
     }

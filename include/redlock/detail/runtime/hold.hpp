@@ -21,11 +21,10 @@ namespace redlock::detail {
 class Hold {
 public:
     /// Hands the lease to the backend to be renewed and watched.
-    Hold(std::shared_ptr<Lock> its_lock, const std::string& token, Time sent, Path granted_on,
-         bool from_async)
-        : lock{std::move(its_lock)}, lease{std::make_shared<Lease>(lock->config, token, sent)},
-          events{std::make_shared<HoldEvents>(lease, lock->observer)}, path{granted_on},
-          asynchronous{from_async} {
+    Hold(std::shared_ptr<Lock> its_lock, const Grant& grant, bool from_async)
+        : lock{std::move(its_lock)}, lease{std::make_shared<Lease>(lock->config, grant)},
+          events{std::make_shared<HoldEvents>(lease, lock->observer)}, path{grant.path},
+          asynchronous{from_async}, owes_queue_{grant.owes_queue} {
         lease->events = events;
         lease->observed = lock->observer != nullptr;
         lock->backend->keep(lease);
@@ -52,15 +51,41 @@ public:
         return was_until;
     }
 
+    /// Passes the key to the Client's next caller, in place of a release, if `local_handover`
+    /// allows it. `was_until` is what `give_up` returned.
+    bool pass_on(Time was_until) noexcept {
+        if (const LockConfig& config = *lease->config; config.hands_over_locally()) {
+            passed_on_ = lock->backend->client_state()->handover.pass_on(config, lease->token, path,
+                                                                         was_until);
+        }
+        return passed_on_;
+    }
+
+    /// Its token now stands for another guard's hold.
+    [[nodiscard]] bool passed_on() const noexcept { return passed_on_; }
+
     [[nodiscard]] Request release_request() const {
-        Request request = detail::release_request(*lease->config, lease->token);
+        Request request = detail::release_request(
+            *lease->config, lease->token, owes_queue_ ? std::string_view{lease->token} : "");
         request.path = path;
         return request;
     }
 
+    /// Sends the Client's other callers to the server, because this hold will not be passed on.
+    void end_run() const noexcept {
+        if (const LockConfig& config = *lease->config; config.hands_over_locally()) {
+            lock->backend->client_state()->handover.end_run(config, lease->token);
+        }
+    }
+
     /// As `Backend::release_in_background`. With no memory for that, the key is left to expire.
-    void release_in_background(const std::shared_ptr<Lease>& first, Time was_until) const noexcept {
+    void release_in_background(const std::shared_ptr<Lease>& first, Time was_until) noexcept {
         try {
+            if (first && pass_on(was_until)) {
+                lock->backend->report_passed_on(*first);
+                return;
+            }
+            end_run();
             lock->backend->release_in_background(lease->config, release_request(), first,
                                                  was_until);
         } catch (const std::bad_alloc&) {
@@ -69,7 +94,7 @@ public:
 
     /// Makes the next release count as the first, after one that may not have been sent. It is only
     /// for a hold that no guard has been given.
-    void forget_release() noexcept { given_up_ = false; }
+    void forget_release() noexcept { given_up_ = passed_on_.load(); }
 
     /// Records how the first release went, for any others to repeat.
     void set_answer(Release answer) noexcept {
@@ -101,7 +126,9 @@ public:
     std::atomic<std::uint64_t> fence{0}; ///< Zero until one has been drawn.
 
 private:
+    const bool owes_queue_;
     const ForkStamp stamp_;
+    std::atomic<bool> passed_on_{false};
     std::atomic<bool> given_up_{false};
     std::mutex mutex_;
     std::condition_variable answered_;

@@ -186,6 +186,10 @@ private:
         if (!was_until_) {
             return Step::finish();
         }
+        if (!machine_ && hold_->pass_on(*was_until_)) {
+            state_ = State::released;
+            return Step::finish();
+        }
         const auto& siblings = hold_->siblings_silent_until;
         if (!machine_ && siblings && now < siblings->load()) {
             state_ = State::failed;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/protocol/grant.hpp>
 #include <redlock/detail/protocol/renew.hpp>
 #include <redlock/detail/runtime/client_state.hpp>
 #include <redlock/detail/runtime/timetable.hpp>
@@ -18,8 +19,8 @@ class HoldEvents;
 /// it keeps neither the Client nor any of the user's code alive. Safe for any number of threads.
 class Lease final : public Job {
 public:
-    Lease(std::shared_ptr<const LockConfig> settings, std::string its_token, Time sent) noexcept
-        : config{std::move(settings)}, token{std::move(its_token)}, began{sent},
+    Lease(std::shared_ptr<const LockConfig> settings, const Grant& grant)
+        : config{std::move(settings)}, token{grant.token}, sent{grant.sent}, began{grant.began},
           validity{valid_until(sent, config->ttl)} {}
 
     enum class Loss { expired, taken, shut_down };
@@ -62,6 +63,7 @@ public:
 
     const std::shared_ptr<const LockConfig> config;
     const std::string token;
+    const Time sent; ///< Its first ttl counts from then.
     const Time began;
     Validity validity;
     bool observed = false;            ///< Somebody listens for its events.

@@ -17,8 +17,9 @@ namespace redlock::detail {
 /// has run out. It waits for no reply, so a hung server delays only its own locks.
 class Renewer {
 public:
-    Renewer(LoopDriver& driver, CallbackRunner& callbacks, Counters& counters) noexcept
-        : driver_{driver}, callbacks_{callbacks}, counters_{counters} {}
+    Renewer(LoopDriver& driver, CallbackRunner& callbacks, ClientState& state) noexcept
+        : driver_{driver}, callbacks_{callbacks}, counters_{state.counters}, handover_{
+                                                                                 state.handover} {}
 
     void keep(const std::shared_ptr<Lease>& lease) {
         const LockConfig& config = *lease->config;
@@ -26,7 +27,7 @@ public:
         if (closed_) {
             throw Error{Errc::cancelled, std::string{"redlock: "} + shut_down_text};
         }
-        lease->renew_at = config.renew ? renewal_due(lease->began, config.ttl) : never;
+        lease->renew_at = config.renew ? renewal_due(lease->sent, config.ttl) : never;
         lease->entry = leases_.emplace(next_look(*lease), lease);
         ++counters_.held;
         if (first_due(leases_) < planned_) {
@@ -145,7 +146,10 @@ private:
 
     Timetable::node_type take_out(Lease& lease) noexcept {
         counters_.hold_time += (Clock::now() - lease.began).count();
-        counters_.losses += lease.validity.lost() ? 1 : 0;
+        if (lease.validity.lost()) {
+            ++counters_.losses;
+            handover_.end_run(*lease.config, lease.token);
+        }
         --counters_.held;
         return leases_.extract(*std::exchange(lease.entry, std::nullopt));
     }
@@ -184,6 +188,7 @@ private:
     LoopDriver& driver_;
     CallbackRunner& callbacks_;
     Counters& counters_;
+    LocalHandover& handover_;
     std::mutex mutex_;
     Timetable leases_;
     Time planned_ = never; ///< The I/O thread will call `poll` by then.

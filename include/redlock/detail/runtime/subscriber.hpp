@@ -1,15 +1,15 @@
 #pragma once
 
 #include <redlock/detail/os/random.hpp>
+#include <redlock/detail/protocol/early_claim.hpp>
 #include <redlock/detail/runtime/backend.hpp>
 #include <redlock/detail/runtime/loop_driver.hpp>
 
-#include <atomic>
 #include <cstdint>
-#include <limits>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -108,10 +108,13 @@ private:
                    channel.name.substr(key_.size());
         }
 
-        [[nodiscard]] bool take_message() noexcept override { return has_message.exchange(false); }
+        [[nodiscard]] std::optional<std::string> take_message() noexcept override {
+            const std::lock_guard lock{owner_.mutex_};
+            return std::exchange(message, std::nullopt);
+        }
 
         Waker& waker;
-        std::atomic<bool> has_message{false};
+        std::optional<std::string> message; ///< Guarded by the subscriber's mutex.
 
     private:
         Subscriber& owner_;
@@ -257,16 +260,17 @@ private:
         if (message[0].text != "smessage" && message[0].text != "message") {
             return false;
         }
-        const auto number =
-            parse_number(message[2].text, 1, std::numeric_limits<std::int64_t>::max());
+        const WakeMessage wake{message[2].text};
         const std::lock_guard waking{waking_};
         std::unique_lock lock{mutex_};
         if (const auto channel = channels_.find(message[1].text); channel != channels_.end()) {
-            const auto found = channel->second->waiters.find(number.value_or(0));
+            const auto found = channel->second->waiters.find(wake.waiter);
             if (found != channel->second->waiters.end()) {
                 Waiter& waiter = *found->second;
+                if (!waiter.message || !wake.proof.empty()) {
+                    waiter.message = wake.proof;
+                }
                 lock.unlock(); // The first thing that the waiter does is to ask for its address.
-                waiter.has_message = true;
                 waiter.waker.wake();
             }
         }

@@ -83,12 +83,21 @@ public:
         }
         inside_.release(weight_of(mode));
         std::optional<ReleaseCall> call;
-        if (const std::shared_ptr<Hold> hold = GuardAccess::hold(taken.front().guard)) {
-            run_blocking(call.emplace(hold), *hold->lock->backend);
-        }
+        const std::shared_ptr<Hold> hold = GuardAccess::hold(taken.front().guard);
         // The next thread goes on after the release, so that it finds the key free; and before the
-        // callbacks, which may lock again or destroy this object.
-        if (mode == Mode::exclusive) {
+        // callbacks, which may lock again or destroy this object. But a thread that is to be passed
+        // the hold needs its turn first.
+        const bool turn_first = hold && hold->lease->config->hands_over_locally();
+        if (hold) {
+            call.emplace(hold);
+        }
+        if (mode == Mode::exclusive && turn_first) {
+            turn_.release(everything);
+        }
+        if (call) {
+            run_blocking(*call, *hold->lock->backend);
+        }
+        if (mode == Mode::exclusive && !turn_first) {
             turn_.release(everything);
         }
         if (call) {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <redlock/detail/protocol/request.hpp>
+
+#include <string>
+
+namespace redlock::detail {
+
+/// What a hold starts from, whether a reply, a message or another caller has brought it.
+struct Grant {
+    std::string token;
+    Time sent{};  ///< The key lasts for at least its ttl from then.
+    Time began{}; ///< When the hold began. That is later than `sent` if it was handed over.
+    Path path = Path::any; ///< The connections that the acquire took.
+    /// A poller got it by joining the queue, so its release has to serve that queue.
+    bool owes_queue = false;
+};
+
+} // namespace redlock::detail

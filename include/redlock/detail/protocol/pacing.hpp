@@ -1,0 +1,93 @@
+#pragma once
+
+#include <redlock/detail/protocol/claim.hpp>
+#include <redlock/detail/protocol/conditions.hpp>
+
+#include <algorithm>
+
+namespace redlock::detail {
+
+/// When an acquire sends its next attempt: at a message, in time to keep its place in the queue,
+/// when the holder's ttl ends, or at the retry policy's pace.
+class Pacing {
+public:
+    /// Callers that wait behind a poller depend on it, so it polls at least this often.
+    static constexpr Millis poll_for_others_every{100};
+
+    /// Word has come that the key may be ours. It counts until the next attempt.
+    void note_message() noexcept { notified_ = true; }
+
+    void note_attempt(Time now, const Conditions& conditions) noexcept {
+        notified_ = false;
+        subscribed_ = !conditions.wake_address.empty();
+        attempted_ = now;
+    }
+
+    /// `began` is when the call woke to make the attempt that was refused.
+    void note_refusal(const Advice& advice, Claim::Role role, Time began, Time now,
+                      const Conditions& conditions) noexcept {
+        const Millis interval = check_in_every(conditions);
+        const bool queued = role == Claim::Role::queued;
+        polls_ = !queued || !subscribed_ || advice.pace != Advice::Pace::wait;
+        due_ = role == Claim::Role::poller                      ? never
+               : queued && advice.pace == Advice::Pace::at_once ? now
+               : queued && subscribed_                          ? began + interval
+                                                                : began + interval * 4 / 9;
+        if (queued && advice.holder_ends_in >= Millis::zero()) {
+            // Behind a holder that renews a short ttl, looking at each expiry would be polling.
+            const Time soonest = began >= expiry_check_ ? began + interval * 2 / 3 : began;
+            const Millis ends_in = std::min(advice.holder_ends_in + Millis{1}, interval);
+            expiry_check_ = std::max(now + ends_in, soonest);
+            due_ = std::min(due_, expiry_check_);
+        }
+    }
+
+    /// After a fault, the retry policy does not set the pace.
+    void note_fault(Time retry_at) noexcept {
+        polls_ = false;
+        due_ = retry_at;
+    }
+
+    /// The retry policy's next attempt counts only where nobody will wake us.
+    void follow_policy(Time next_attempt) noexcept {
+        due_ = polls_ ? std::min(due_, next_attempt) : due_;
+    }
+
+    void set_due(Time when) noexcept { due_ = when; }
+
+    /// When to send the next attempt, unless something wakes us first.
+    [[nodiscard]] Time due() const noexcept { return due_; }
+    /// When the latest attempt was sent.
+    [[nodiscard]] Time attempted() const noexcept { return attempted_; }
+    [[nodiscard]] bool notified() const noexcept { return notified_; }
+
+    /// How long the server should wait for the next check-in before it takes us for dead.
+    [[nodiscard]] static Millis overdue_after(const Conditions& conditions) noexcept {
+        const bool subscribed = !conditions.wake_address.empty();
+        return (check_in_every(conditions) + Millis{1'100}) / (subscribed ? 1 : 2);
+    }
+
+    /// A message, or a subscription that has come or gone, calls for a check-in at once.
+    [[nodiscard]] Time next_attempt(const Conditions& conditions, bool found_busy) const noexcept {
+        using Turn = Conditions::Turn;
+        if (conditions.turn == Turn::behind || conditions.turn == Turn::locked_out) {
+            return never;
+        }
+        if (notified_ || conditions.notified || subscribed_ == conditions.wake_address.empty()) {
+            return {};
+        }
+        const bool polls_for_others =
+            conditions.turn == Turn::ours_with_followers && found_busy && polls_;
+        return polls_for_others ? std::min(due_, attempted_ + poll_for_others_every) : due_;
+    }
+
+private:
+    Time due_{};
+    Time expiry_check_ = never;
+    Time attempted_{};
+    bool notified_ = false;
+    bool subscribed_ = false; ///< The latest attempt gave the server a wake address.
+    bool polls_ = true;       ///< Nobody will wake us, so we try at the policy's pace.
+};
+
+} // namespace redlock::detail
