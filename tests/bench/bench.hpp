@@ -20,7 +20,8 @@ void quorum();
 void scale();
 void crowds();
 void waiters();
-void contention();
+/// `words` name the loads and the locks to measure; by default it is all of them.
+void contention(std::vector<std::string> words);
 
 using Clock = std::chrono::steady_clock;
 

@@ -5,7 +5,12 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-LOADS = ("8 processes, 1 ms", "32 processes, 100 µs", "8 processes, 1 ms, slow link")
+LOADS = (
+    "8 processes, 1 ms",
+    "32 processes, 100 µs",
+    "8 processes, 1 ms, slow link",
+    "4 processes of 16 threads, 100 µs, slow link",
+)
 WIDTH, ROW = 760, 20
 RATE_X, RATE_WIDTH = 150, 190
 WAIT_X, DECADE = 410, 72

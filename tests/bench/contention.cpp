@@ -1,4 +1,4 @@
-// Five locks under five loads, in one table.
+// Five locks under six loads, in one table.
 
 #include "bench/bench.hpp"
 #include "bench/contest.hpp"
@@ -7,6 +7,8 @@
 
 #include <array>
 #include <cstdio>
+#include <stdexcept>
+#include <string_view>
 
 #include <sys/prctl.h>
 
@@ -16,30 +18,73 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::array contender_names{"redlock", "Polling, 5 ms", "Publish, all retry", "redis-py",
-                                     "redis-py, 5 ms"};
+/// A lock or a load, with the word that chooses it on the command line.
+template <class Value> struct Choice {
+    std::string_view word;
+    Value value;
+};
 
-constexpr std::array<Load, 5> loads{{
-    {"1 process, 1 ms", 1, 1ms},
-    {"8 processes, 1 ms", 8, 1ms},
-    {"32 processes, 100 µs", 32, 100us},
-    {.name = "32 threads, 100 µs", .workers = 32, .hold = 100us, .threads = true},
-    {.name = "8 processes, 1 ms, slow link", .workers = 8, .hold = 1ms, .delayed = true},
+struct Rival {
+    Contender contender;
+    const char* name;
+};
+
+constexpr std::array<Choice<Rival>, 5> all_rivals{{
+    {"redlock", {Contender::redlock, "redlock"}},
+    {"polling", {Contender::polling, "Polling, 5 ms"}},
+    {"publish", {Contender::stampede, "Publish, all retry"}},
+    {"python", {Contender::python, "redis-py"}},
+    {"python-5ms", {Contender::python_5ms, "redis-py, 5 ms"}},
 }};
+
+constexpr std::array<Choice<Load>, 6> all_loads{{
+    {"alone", {"1 process, 1 ms", 1, 1ms}},
+    {"few", {"8 processes, 1 ms", 8, 1ms}},
+    {"many", {"32 processes, 100 µs", 32, 100us}},
+    {"threads", {.name = "32 threads, 100 µs", .workers = 32, .hold = 100us, .threads = 32}},
+    {"far", {.name = "8 processes, 1 ms, slow link", .workers = 8, .hold = 1ms, .delayed = true}},
+    {"local",
+     {.name = "4 processes of 16 threads, 100 µs, slow link",
+      .workers = 64,
+      .hold = 100us,
+      .threads = 16,
+      .delayed = true,
+      .local_handover = 5ms}},
+}};
+
+constexpr int round_count = 3;
+constexpr std::chrono::milliseconds round_length = 2s;
+
+/// Takes the words that name one of `all` out of `words`. With no such word, all are chosen.
+template <class Value, std::size_t Size>
+std::vector<Value> choose(const std::array<Choice<Value>, Size>& all,
+                          std::vector<std::string>& words) {
+    const bool any = std::any_of(all.begin(), all.end(), [&](const Choice<Value>& choice) {
+        return std::find(words.begin(), words.end(), choice.word) != words.end();
+    });
+    std::vector<Value> chosen;
+    for (const Choice<Value>& choice : all) {
+        if (std::erase(words, choice.word) > 0 || !any) {
+            chosen.push_back(choice.value);
+        }
+    }
+    return chosen;
+}
 
 /// In a round of its own, because watching slows the server.
 double requests_per_hold(Contender contender, const Load& load, const support::Redis& redis,
                          int port) {
     support::Monitor monitor{redis};
-    const auto holds = static_cast<double>(contest(contender, load, port, 2s).waits.size());
+    const auto holds = static_cast<double>(contest(contender, load, port, 1s).waits.size());
     return static_cast<double>(monitor.take().size()) / holds;
 }
 
-void measure(const Load& load, const support::Redis& redis, int port) {
-    std::array<std::array<std::vector<double>, 5>, contender_names.size()> figures;
-    for (int round = 0; round < 5; ++round) {
+void measure(const Load& load, const std::vector<Rival>& rivals, const support::Redis& redis,
+             int port) {
+    std::vector<std::array<std::vector<double>, 5>> figures(rivals.size());
+    for (int round = 0; round < round_count; ++round) {
         for (std::size_t index = 0; index < figures.size(); ++index) {
-            const Outcome outcome = contest(static_cast<Contender>(index), load, port, 2s);
+            const Outcome outcome = contest(rivals[index].contender, load, port, round_length);
             auto column = figures[index].begin();
             for (const double figure :
                  {outcome.rate, median(outcome.waits), percentile(outcome.waits, 0.99),
@@ -51,15 +96,20 @@ void measure(const Load& load, const support::Redis& redis, int port) {
     for (std::size_t index = 0; index < figures.size(); ++index) {
         const auto& [rate, middle, tail, longest, fairness] = figures[index];
         std::printf("| %s | %s | %.0f | %.2f | %.1f | %.1f | %.3f | %.1f |\n",
-                    index == 0 ? load.name : "", contender_names.at(index), median(rate),
-                    median(middle), median(tail), median(longest), median(fairness),
-                    requests_per_hold(static_cast<Contender>(index), load, redis, port));
+                    index == 0 ? load.name : "", rivals[index].name, median(rate), median(middle),
+                    median(tail), median(longest), median(fairness),
+                    requests_per_hold(rivals[index].contender, load, redis, port));
     }
 }
 
 } // namespace
 
-void contention() {
+void contention(std::vector<std::string> words) {
+    const std::vector<Load> loads = choose(all_loads, words);
+    const std::vector<Rival> rivals = choose(all_rivals, words);
+    if (!words.empty()) {
+        throw std::invalid_argument{"no load or lock is called " + words.front()};
+    }
     ::prctl(PR_SET_TIMERSLACK, 1); // Or a sleep of 100 µs takes 150. Children inherit it.
     const auto awake = keep_cores_awake();
     const support::Redis redis;
@@ -69,7 +119,7 @@ void contention() {
               "| Fairness | Requests a hold |\n"
               "| --- | --- | --- | --- | --- | --- | --- | --- |");
     for (const Load& load : loads) {
-        measure(load, redis, load.delayed ? link.port() : redis.port());
+        measure(load, rivals, redis, load.delayed ? link.port() : redis.port());
     }
 }
 

@@ -48,16 +48,17 @@ template <class Lock> void compete(Lock&& lock, const Plan& plan, int number) {
     }
 }
 
-int run_workers(Contender contender, int port, const Plan& plan, int first, int count) {
+int run_workers(Contender contender, const Load& load, int port, const Plan& plan, int first) {
     std::optional<redlock::Client> client;
     if (contender == Contender::redlock) {
         client.emplace("redis://127.0.0.1:" + std::to_string(port));
     }
     std::vector<std::jthread> threads;
-    for (int number = first; number < first + count; ++number) {
+    for (int number = first; number < first + load.threads; ++number) {
         threads.emplace_back([&, number] {
             if (client) {
-                compete(redlock::Mutex{*client, "k"}, plan, number);
+                compete(redlock::Mutex{*client, "k", {.local_handover = load.local_handover}}, plan,
+                        number);
             } else if (contender == Contender::polling) {
                 compete(Polling{port}, plan, number);
             } else {
@@ -108,14 +109,13 @@ Outcome contest(Contender contender, const Load& load, int port, std::chrono::mi
         processes.emplace_back(
             support::Words{REDLOCK_PYTHON, REDLOCK_BENCH "/redis_py.py", scratch.path(),
                            std::to_string(port), std::to_string(load.workers),
-                           load.threads ? "threads" : "processes",
+                           std::to_string(load.threads),
                            contender == Contender::python ? "0.1" : "0.005", text(plan.hold),
                            text(plan.start.time_since_epoch()), text(plan.end.time_since_epoch())},
             scratch / "log");
     }
-    const int each = load.threads ? load.workers : 1;
-    for (int first = 0; !python && first < load.workers; first += each) {
-        processes.emplace_back([&] { return run_workers(contender, port, plan, first, each); });
+    for (int first = 0; !python && first < load.workers; first += load.threads) {
+        processes.emplace_back([&] { return run_workers(contender, load, port, plan, first); });
     }
     for (support::Process& process : processes) {
         if (process.wait() != 0) {

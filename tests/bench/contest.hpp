@@ -11,8 +11,9 @@ struct Load {
     const char* name;
     int workers;
     std::chrono::microseconds hold;
-    bool threads = false; ///< Of one process, and for redlock of one Client.
+    int threads = 1;      ///< How many of the workers share a process, and for redlock a Client.
     bool delayed = false; ///< A round trip to the server takes a millisecond more.
+    std::chrono::milliseconds local_handover{0}; ///< For redlock.
 };
 
 struct Outcome {

@@ -1,6 +1,6 @@
 """The workers of contest.cpp, with the Lock of redis-py.
 
-redis_py.py DIRECTORY PORT WORKERS threads|processes PAUSE HOLD START END
+redis_py.py DIRECTORY PORT WORKERS THREADS PAUSE HOLD START END
 """
 
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 import redis
 
 DIRECTORY = Path(sys.argv[1])
-PORT, WORKERS = int(sys.argv[2]), int(sys.argv[3])
+PORT, WORKERS, THREADS = map(int, sys.argv[2:5])
 PAUSE, HOLD, START, END = map(float, sys.argv[5:9])
 
 
@@ -35,7 +35,11 @@ def compete(number: int) -> None:
     (DIRECTORY / str(number)).write_text("\n".join(map(str, waits)))
 
 
+def run_threads(first: int) -> None:
+    with ThreadPoolExecutor(THREADS) as threads:
+        list(threads.map(compete, range(first, first + THREADS)))
+
+
 if __name__ == "__main__":
-    pool = ThreadPoolExecutor if sys.argv[4] == "threads" else ProcessPoolExecutor
-    with pool(WORKERS) as workers:
-        list(workers.map(compete, range(WORKERS)))
+    with ProcessPoolExecutor(WORKERS // THREADS) as processes:
+        list(processes.map(run_threads, range(0, WORKERS, THREADS)))
