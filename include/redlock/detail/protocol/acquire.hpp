@@ -236,6 +236,7 @@ private:
     Step on_answer(Time now, const Conditions& conditions) {
         const std::unique_ptr<RequestMachine> answered = std::move(request_);
         Result& result = answered->result();
+        const bool asked_to_join = claim_.asks_to_join();
         switch (claim_.note_result(result, now)) {
         case Claim::Answer::granted: return succeed(result.sent, result.path);
         case Claim::Answer::failed:
@@ -253,7 +254,7 @@ private:
                 claim_.spend_token();
                 return send_release(State::taking_back, claim_.undo(), limit(), now);
             }
-            if (claim_.asks_to_join() && result.fault.concerns_companion()) {
+            if (asked_to_join && result.fault.concerns_companion()) {
                 // An ACL may allow no more than the plain recipe.
                 claim_.go_back_to_polling();
                 turnover_.stop_watching();

@@ -55,8 +55,11 @@ public:
         return !config_.queued && role_ == Role::queued && token_state_ == Token::unused;
     }
 
-    /// The server has refused it the queue, before it had a place there.
-    void go_back_to_polling() noexcept { role_ = Role::poller; }
+    /// The server has refused it the queue, perhaps half way through the script.
+    void go_back_to_polling() noexcept {
+        role_ = Role::poller;
+        token_state_ = Token::spent;
+    }
 
     /// Gives a poller the entry that suits its kind of lock. Writers and readers may be on a
     /// quorum, which takes a new token for each attempt, so their entries have names of their own.
