@@ -10,6 +10,7 @@ foreach(name IN LISTS examples)
 endforeach()
 if(ASIO_INCLUDE_DIR)
   target_include_directories(redlock_order_service SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+  target_link_libraries(redlock_order_service PRIVATE redlock_asio_coroutines)
 endif()
 
 add_subdirectory(cli)

@@ -79,7 +79,7 @@ public:
 
     /// Takes the lock for whoever has the guard, on any thread. Throws `Errc::timeout` when the
     /// policy gives up, and `Errc::cancelled` on a stop request.
-    Guard acquire(std::stop_token stop = {}) {
+    Guard acquire(std::stop_token stop = {}) { // NOLINT(*-value-param): it is moved.
         return core_.acquire(Side::main, budget(), std::move(stop));
     }
 
@@ -88,6 +88,7 @@ public:
 
     /// Empty if the lock is still busy after `wait`, or on a stop request.
     template <class Rep, class Period>
+    // NOLINTNEXTLINE(*-value-param): it is moved.
     Guard try_acquire_for(std::chrono::duration<Rep, Period> wait, std::stop_token stop = {}) {
         return core_.acquire(Side::main, budget(wait), std::move(stop));
     }

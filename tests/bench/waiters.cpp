@@ -29,6 +29,7 @@ void wait_and_be_served(int count, bool one_key) {
     const auto key = [&](int index) { return "job:" + std::to_string(one_key ? 0 : index); };
     const redlock::Client holder{redis.url()};
     std::vector<redlock::Guard> held;
+    held.reserve(static_cast<std::size_t>(count));
     for (int index = 0; index < (one_key ? 1 : count); ++index) {
         held.push_back(redlock::Mutex{holder, key(index), {.ttl = 1h}}.acquire());
     }

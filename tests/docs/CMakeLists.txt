@@ -4,7 +4,7 @@ add_custom_command(OUTPUT snippets.cpp
   COMMAND ${REDLOCK_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/extract.py snippets.cpp ${pages}
   DEPENDS extract.py ${pages} VERBATIM)
 add_library(redlock_snippets OBJECT snippets.cpp)
-target_link_libraries(redlock_snippets PRIVATE ${REDLOCK_OWN_TARGET} redlock::tls)
+target_link_libraries(redlock_snippets PRIVATE ${REDLOCK_OWN_TARGET} redlock_asio_coroutines redlock::tls)
 
 add_executable(redlock_docs_tests references_test.cpp)
 target_link_libraries(redlock_docs_tests PRIVATE redlock_support GTest::gtest_main)

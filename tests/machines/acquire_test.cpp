@@ -327,6 +327,15 @@ TEST_F(AcquireSteps, AGrantOfAClaimThatWasUndoneIsNoHold) {
     EXPECT_EQ(machine->state(), State::undoing);
 }
 
+TEST_F(AcquireSteps, AGrantFromAMasterThatIsInDoubtIsConfirmedByACheckIn) {
+    claim_early();
+    Result refused = numbers({0, 77, 30'000, 0, 1});
+    refused.master_in_doubt = true;
+    reply(refused);
+    receive(proof_of(2));
+    EXPECT_EQ(machine->state(), State::attempting);
+}
+
 TEST_F(AcquireSteps, AGrantThatComesAThirdOfTheTtlLateIsConfirmedByACheckIn) {
     claim_early();
     reply(numbers({0, 77, 30'000, 0, 1}));

@@ -44,6 +44,14 @@ TEST_F(Restore, ACopyOfAHoldThatHasEndedMeanwhileIsRemoved) {
     EXPECT_EQ(request().server, 2U);
 }
 
+TEST_F(Restore, ACopyWhoseTokenMayHaveBeenHandedOverIsLeftToExpire) {
+    const LockConfig handing{
+        "k", Kind::exclusive(), {.local_handover = Millis{5}}, Topology::quorum};
+    RestoreMachine restoring{handing, "token", 2};
+    restoring.resume(now, later).exchanges[0].result = {.yes = true};
+    EXPECT_TRUE(restoring.resume(now, Time{}).finished());
+}
+
 TEST_F(Restore, AWriteWithoutAnAnswerIsNeitherUndoneNorRepeated) {
     reply({.fault = {Cause::timed_out}, .unsure = true}, later);
     EXPECT_TRUE(step.finished());

@@ -12,12 +12,7 @@ protected:
 
     /// Starts an asynchronous call, and waits until it is in line.
     std::future<Guard> line_up(const Options& options, const std::stop_token& stop = {}) {
-        std::promise<Guard> promise;
-        std::future<Guard> result = promise.get_future();
-        Mutex{client, "k", options}.async_try_acquire_for(30s, stop).start(
-            [promise = std::move(promise)](const std::exception_ptr&, Guard guard) mutable {
-                promise.set_value(std::move(guard));
-            });
+        auto result = started(Mutex{client, "k", options}.async_try_acquire_for(30s, stop));
         // Calls take their first steps in order, so this one is in line once a later one has ended.
         std::promise<void> later;
         Mutex{client, "other"}.async_try_acquire_for(0s).start(
@@ -122,6 +117,14 @@ TEST_F(LocalHandover, ALossOrADetachEndsTheRun) {
         EXPECT_NE(next.token(), token);
         EXPECT_EQ(next.release(), Release::released);
     }
+}
+
+TEST_F(LocalHandover, AGuardWhoseReleaseHasBegunGivesNoTokenToAdopt) {
+    Guard held = mutex.acquire();
+    auto waiter = line_up(lasting(1min));
+    auto released = started(held.async_release());
+    EXPECT_EQ(held.detach(), "");
+    EXPECT_TRUE(granted(waiter.get()));
 }
 
 TEST_F(LocalHandover, AHoldThatIsWornOrExtendedIsReleasedOnTheServer) {

@@ -119,8 +119,10 @@ public:
     /// Takes in the result of an attempt. A token is never used again after a release was sent
     /// for it, since that release could still arrive and end the new hold.
     Answer note_result(const Result& result, Time now) {
-        if (result.yes || result.fault || result.undone) {
-            early_.drop(); // An undo may end what a release has granted.
+        // An undo may end what a release has granted. And no WAIT covers a grant, so one from a
+        // master that is in doubt has to be confirmed by a check-in.
+        if (result.yes || result.fault || result.undone || result.master_in_doubt) {
+            early_.drop();
         }
         if (result.yes) {
             const bool in_time = now < valid_until(result.sent, config_.ttl);

@@ -85,6 +85,8 @@ struct Result {
     /// On a quorum, in place of `reply`: the replies that count, and the size of a majority.
     std::vector<Reply> replies{};
     std::size_t majority = 1;
+    /// The master may have been replaced, so a yes would have needed its replicas' word too.
+    bool master_in_doubt = false;
 };
 
 /// One try at a request. A state machine fills in the first two fields, and its driver the last.

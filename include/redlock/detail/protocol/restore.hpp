@@ -44,7 +44,10 @@ public:
         if (state_ == State::ready && held) {
             return send(State::writing, write(std::min(brief_copy, covering(until - now))), now);
         }
-        if (state_ == State::writing && request_->result().yes) {
+        // After a local hand-over the token lives on in another hold, so then the copy just
+        // expires.
+        if (state_ == State::writing && request_->result().yes &&
+            (held || !config_.hands_over_locally())) {
             return held ? send(State::prolonging,
                                renew_request(config_, token_, covering(until - now)), now)
                         : send(State::removing, release_request(config_, token_), now);

@@ -107,6 +107,7 @@ private:
         stricter->replicas_optional = request.replicas == 0;
         deliver(loop, node, *stricter, {{deadline}},
                 [stricter, done = std::move(done)](Result&& result) {
+                    result.master_in_doubt = true;
                     Fault& fault = result.fault;
                     fault.cause =
                         fault.code() == Errc::not_replicated ? Cause::unready : fault.cause;

@@ -54,6 +54,7 @@ public:
     [[nodiscard]] bool stopped() const noexcept override { return stop_ && stop_->requested(); }
 
     void unregister() noexcept override {
+        leave_local_line(); // While the call still counts, so that a shutdown waits for it.
         if (stop_ && client_ != nullptr) {
             --client_->counters.waiting;
         }
@@ -62,7 +63,6 @@ public:
         room_.reset();
         subscription_.reset();
         place_.reset();
-        leave_local_line();
     }
 
     /// Null unless the lock was granted.
@@ -191,7 +191,11 @@ private:
                                                 valid_until(offer->sent, config.ttl))) {
             Request release = release_request(config, offer->token);
             release.path = offer->path;
-            lock_->backend->release_in_background(lock_->config, std::move(release), nullptr, {});
+            // It is the key's first release, which the end of the Client waits for. The lease has
+            // never been a hold, and marking it lost keeps it from sending an event.
+            const auto lease = std::make_shared<Lease>(lock_->config, *offer);
+            lease->validity.lose();
+            lock_->backend->release_in_background(lock_->config, std::move(release), lease, {});
         }
     } catch (const std::bad_alloc&) {
         // The key is left to expire.

@@ -14,7 +14,7 @@ Async<Guard> detail::async_acquire_lock(const std::shared_ptr<Lock>& lock, Retry
                            std::optional<AcquireCall>& call, Caller caller) mutable {
             caller.stop = std::move(stop);
             budget.begin(Clock::now());
-            call.emplace(caller, std::move(lock), budget, AcquireCall::Extras{});
+            call.emplace(caller, lock, budget, AcquireCall::Extras{});
         });
 }
 

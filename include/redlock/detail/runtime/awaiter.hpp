@@ -66,8 +66,8 @@ public:
     [[nodiscard]] bool await_ready() const noexcept { return false; }
 
     void await_suspend(std::coroutine_handle<> coroutine) {
-        const auto resume = [state = state_](std::exception_ptr error, T value) {
-            state->error = std::move(error);
+        const auto resume = [state = state_](const std::exception_ptr& error, T value) {
+            state->error = error;
             state->value = std::move(value);
             if (void* const waiting = state->coroutine.exchange(nullptr)) {
                 std::coroutine_handle<>::from_address(waiting).resume();

@@ -75,7 +75,9 @@ const std::string& Guard::token() const noexcept {
 }
 
 std::string Guard::detach() {
-    std::string kept = hold_ && hold_->passed_on() ? "" : token();
+    // With local hand-over, the token of a hold that has been released may be another guard's.
+    const bool shared = hold_ && hold_->given_up() && hold_->lease->config->hands_over_locally();
+    std::string kept = shared ? "" : token();
     if (const auto hold = std::exchange(hold_, nullptr); hold && hold->give_up()) {
         hold->end_run();
         hold->set_answer(Release::unknown);
