@@ -50,8 +50,8 @@ void wait_and_be_served(int count, bool one_key) {
             });
     }
 
-    // A crowd checks in once in count / 8 ms, so it is watched for that long, after as long again.
-    const auto period = std::max<std::chrono::milliseconds>(2s, one_key ? 0ms : count / 8 * 1ms);
+    // It is watched for at least one round of check-ins, after as long again.
+    const auto period = std::max<std::chrono::milliseconds>(5s, one_key ? 0ms : count / 8 * 1ms);
     std::this_thread::sleep_for(period + (one_key ? 0s : 3s));
     const auto [cpu_before, scripts_before] = server_work(redis);
     const auto start = Clock::now();

@@ -173,7 +173,7 @@ TEST_F(AcquireSteps, ACrowdChecksInLessOftenAndTellsTheServerToWaitLonger) {
     wait_in_queue();
     EXPECT_EQ(step.until, start + 10s);
     sleep();
-    EXPECT_NE(words().find(" 11100"), std::string::npos) << words();
+    EXPECT_NE(words().find(" 20200"), std::string::npos) << words();
 }
 
 TEST_F(AcquireSteps, AStopWithdrawsThePlaceAndLeavesItToTheBackgroundIfThatFails) {

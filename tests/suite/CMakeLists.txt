@@ -32,4 +32,6 @@ foreach(group IN ITEMS Cluster Sentinel Quorum Client Renewal Queue Crowd AsyncC
   redlock_add_group(redlock_tests ${group} "${group}*")
   string(APPEND others ":${group}*")
 endforeach()
+# Unlike the other tests, these keep a core busy.
+set_tests_properties(Crowd AsyncCalls PROPERTIES PROCESSORS 3)
 redlock_add_group(redlock_tests others "${others}")

@@ -96,7 +96,7 @@ TEST_F(Crowd, TenThousandWaitersOnTheirOwnKeysAreAllServedAndDisturbNoOtherLock)
     EXPECT_TRUE(eventually(
         [&] {
             EXPECT_EQ(other.try_acquire().release(), Release::released);
-            return keys() >= 20'000; // Each has its queue.
+            return redis.channels() == names.size();
         },
         2min));
     EXPECT_LE(count_entries("/proc/self/task") - threads, 4);

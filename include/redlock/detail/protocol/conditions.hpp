@@ -31,10 +31,12 @@ struct Conditions {
     std::string proof{}; ///< What a message since the last step has offered as proof of a grant.
 };
 
-/// Just under the second that a reservation lasts, in case its message is lost. A crowd checks
-/// in less often, so that a Client's waiters together send at most 8,000 check-ins a second.
+/// Just under the second that a reservation lasts, in case its message is lost. A crowd checks in
+/// less often, or a slow machine would spend on check-ins the time that hand-overs need: at first
+/// 500 times a second in all, and however large it grows at most 8,000 times.
 inline Millis check_in_every(const Conditions& conditions) noexcept {
-    return std::max(Millis{900}, Millis{conditions.crowd / 8});
+    const Millis for_a_small_crowd = std::min(Millis{conditions.crowd * 2}, Millis{2'500});
+    return std::max({Millis{900}, for_a_small_crowd, Millis{conditions.crowd / 8}});
 }
 
 inline constexpr const char* overload_text =

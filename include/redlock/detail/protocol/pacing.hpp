@@ -61,10 +61,11 @@ public:
     [[nodiscard]] Time attempted() const noexcept { return attempted_; }
     [[nodiscard]] bool notified() const noexcept { return notified_; }
 
-    /// How long the server should wait for the next check-in before it takes us for dead.
+    /// How long the server should wait for the next check-in before it takes us for dead: a
+    /// little over two intervals. A waiter with no subscription checks in twice as often.
     [[nodiscard]] static Millis overdue_after(const Conditions& conditions) noexcept {
         const bool subscribed = !conditions.wake_address.empty();
-        return (check_in_every(conditions) + Millis{1'100}) / (subscribed ? 1 : 2);
+        return (2 * check_in_every(conditions) + Millis{200}) / (subscribed ? 1 : 2);
     }
 
     /// A message, or a subscription that has come or gone, calls for a check-in at once.

@@ -61,9 +61,6 @@ public:
         return passed_on_;
     }
 
-    /// Its token now stands for another guard's hold.
-    [[nodiscard]] bool passed_on() const noexcept { return passed_on_; }
-
     [[nodiscard]] Request release_request() const {
         Request request = detail::release_request(
             *lease->config, lease->token, owes_queue_ ? std::string_view{lease->token} : "");
