@@ -41,10 +41,10 @@ TEST_F(Asio, ACallbackRunsOnTheExecutorThatItIsBoundToAndMayBeMoveOnly) {
     const asio::io_context::strand older_strand{io};
     int calls = 0;
     const auto handler = [&] {
-        return [&, one = std::make_unique<int>(1)](const std::exception_ptr& error,
-                                                   const Guard& guard) {
+        return [&, move_only = std::unique_ptr<int>{}](const std::exception_ptr& error,
+                                                       const Guard& guard) {
             EXPECT_TRUE(!error && guard.valid() && io.get_executor().running_in_this_thread());
-            calls += *one;
+            calls += move_only ? 0 : 1;
         };
     };
     async_run(mutex.async_acquire(), asio::bind_executor(io, handler()));

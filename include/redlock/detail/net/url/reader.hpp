@@ -103,6 +103,9 @@ public:
     }
 
     [[nodiscard]] Url finish(Form form) const {
+        if (hosts_.empty() && socket_.empty()) {
+            refuse("a host is missing");
+        }
         if ((form == Form::sentinel || form == Form::other_sentinel || master_) &&
             master_.value_or("").empty()) {
             refuse("the master's name is missing, as in redis+sentinel://host/mymaster");
