@@ -80,7 +80,7 @@ public:
     /// Takes the lock for whoever has the guard, on any thread. Throws `Errc::timeout` when the
     /// policy gives up, and `Errc::cancelled` on a stop request.
     Guard acquire(std::stop_token stop = {}) { // NOLINT(*-value-param): it is moved.
-        return core_.acquire(Side::main, budget(), std::move(stop));
+        return detail::BasicLock::acquire(core_.of(Side::main), budget(), std::move(stop));
     }
 
     /// One attempt. An empty guard means busy.
@@ -90,7 +90,7 @@ public:
     template <class Rep, class Period>
     // NOLINTNEXTLINE(*-value-param): it is moved.
     Guard try_acquire_for(std::chrono::duration<Rep, Period> wait, std::stop_token stop = {}) {
-        return core_.acquire(Side::main, budget(wait), std::move(stop));
+        return detail::BasicLock::acquire(core_.of(Side::main), budget(wait), std::move(stop));
     }
 
     template <class Clock, class Duration>
@@ -102,20 +102,21 @@ public:
     /// `acquire` and `try_acquire_for` as an `Async<Guard>`; they need <redlock/async.hpp> and a
     /// Client. One Client's waiting calls on a key are served in the order in which they began.
     [[nodiscard]] detail::AsyncGuard<Retry> async_acquire(std::stop_token stop = {}) {
-        return this->make_async_acquire(Side::main, budget(), std::move(stop));
+        return this->make_async_acquire(core_.of(Side::main), budget(), std::move(stop));
     }
 
     template <class Rep, class Period>
     [[nodiscard]] detail::AsyncGuard<Retry>
     async_try_acquire_for(std::chrono::duration<Rep, Period> wait, std::stop_token stop = {}) {
-        return this->make_async_acquire(Side::main, budget(wait), std::move(stop));
+        return this->make_async_acquire(core_.of(Side::main), budget(wait), std::move(stop));
     }
 
     /// Takes over the hold of `token`, as `Guard::detach` returned it. The key gets a new token, so
     /// only one adopter wins. Empty if the key does not hold `token`. If it throws, the hold
     /// may have been taken over and released.
     Guard adopt(std::string_view token) {
-        return core_.acquire(Side::main, budget(detail::Span::zero()), {}, &token);
+        return detail::BasicLock::acquire(core_.of(Side::main), budget(detail::Span::zero()), {},
+                                          &token);
     }
 
     [[nodiscard]] const std::string& key() const noexcept { return core_.key(); }
@@ -148,9 +149,9 @@ protected:
 
     /// A template, so that only a program that calls it needs <redlock/async.hpp>.
     template <class Budget>
-    detail::AsyncGuard<Retry> make_async_acquire(Side side, Budget&& patience,
-                                                 std::stop_token stop) {
-        return async_acquire_lock(core_.of(side), std::forward<Budget>(patience), std::move(stop));
+    static detail::AsyncGuard<Retry> make_async_acquire(const std::shared_ptr<detail::Lock>& lock,
+                                                        Budget&& patience, std::stop_token stop) {
+        return async_acquire_lock(lock, std::forward<Budget>(patience), std::move(stop));
     }
 
 private:

@@ -62,6 +62,10 @@ struct Options {
     /// Called with no library lock held, on the calling thread or one of the Client's, so perhaps
     /// on two at once. It may release or destroy anything. What it throws is dropped.
     std::function<void(const Event&)> on_event{};
+    /// The key stays until the hold is this old, even if it is released sooner or its holder dies.
+    /// So of several hosts that start a job at about the same time, only one runs it. At most a
+    /// year. It turns `local_handover` off.
+    std::chrono::milliseconds min_hold{0};
     /// On a Client, a release of an exclusive hold passes it to the Client's next waiting caller
     /// with no request, until the Client has had the key for this long. Those callers need this
     /// option too, and equal `ttl`, `waiting`, `replicas` and `owner`. They go ahead of other

@@ -5,7 +5,10 @@
 
 #include <redlock/mutex.hpp>
 
+#include <chrono>
+#include <memory>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -34,7 +37,35 @@ public:
     using Mutex<Retry>::try_acquire_until;
     using Mutex<Retry>::async_acquire;
     using Mutex<Retry>::async_try_acquire_for;
+    /// Takes over every permit of the hold.
     using Mutex<Retry>::adopt;
+
+    // Each of these takes several permits under one guard, all at once or not at all. The call has
+    // its turn in order of arrival, so smaller requests that come later wait behind it. More
+    // permits than the limit or than 10,000, or fewer than one, throw `std::invalid_argument` at
+    // once.
+
+    Guard acquire_many(int permits, std::stop_token stop = {}) {
+        return detail::BasicLock::acquire(lock_for(permits), this->budget(), std::move(stop));
+    }
+
+    template <class Rep, class Period>
+    Guard try_acquire_many_for(int permits, std::chrono::duration<Rep, Period> wait,
+                               std::stop_token stop = {}) {
+        return detail::BasicLock::acquire(lock_for(permits), this->budget(wait), std::move(stop));
+    }
+
+    [[nodiscard]] detail::AsyncGuard<Retry> async_acquire_many(int permits,
+                                                               std::stop_token stop = {}) {
+        return this->make_async_acquire(lock_for(permits), this->budget(), std::move(stop));
+    }
+
+    template <class Rep, class Period>
+    [[nodiscard]] detail::AsyncGuard<Retry>
+    async_try_acquire_many_for(int permits, std::chrono::duration<Rep, Period> wait,
+                               std::stop_token stop = {}) {
+        return this->make_async_acquire(lock_for(permits), this->budget(wait), std::move(stop));
+    }
 
     using Mutex<Retry>::key;
     using Mutex<Retry>::holder;
@@ -49,6 +80,10 @@ private:
             throw std::invalid_argument{"redlock: a Semaphore's limit must be at least 1"};
         }
         return limit;
+    }
+
+    std::shared_ptr<detail::Lock> lock_for(int permits) {
+        return this->core().with_permits(permits, limit_);
     }
 
     int limit_;

@@ -69,7 +69,7 @@ public:
     void unlock_shared() noexcept { this->core().unlock(detail::Side::reader); }
 
     Guard acquire_shared(std::stop_token stop = {}) {
-        return this->core().acquire(detail::Side::reader, this->budget(), std::move(stop));
+        return detail::BasicLock::acquire(reader(), this->budget(), std::move(stop));
     }
 
     Guard try_acquire_shared() { return try_acquire_shared_for(detail::Span::zero()); }
@@ -77,7 +77,7 @@ public:
     template <class Rep, class Period>
     Guard try_acquire_shared_for(std::chrono::duration<Rep, Period> wait,
                                  std::stop_token stop = {}) {
-        return this->core().acquire(detail::Side::reader, this->budget(wait), std::move(stop));
+        return detail::BasicLock::acquire(reader(), this->budget(wait), std::move(stop));
     }
 
     template <class Clock, class Duration>
@@ -87,18 +87,32 @@ public:
     }
 
     detail::AsyncGuard<Retry> async_acquire_shared(std::stop_token stop = {}) {
-        return this->make_async_acquire(detail::Side::reader, this->budget(), std::move(stop));
+        return this->make_async_acquire(reader(), this->budget(), std::move(stop));
     }
 
     template <class Rep, class Period>
     detail::AsyncGuard<Retry> async_try_acquire_shared_for(std::chrono::duration<Rep, Period> wait,
                                                            std::stop_token stop = {}) {
-        return this->make_async_acquire(detail::Side::reader, this->budget(wait), std::move(stop));
+        return this->make_async_acquire(reader(), this->budget(wait), std::move(stop));
     }
 
     Guard adopt_shared(std::string_view token) {
-        return this->core().acquire(detail::Side::reader, this->budget(detail::Span::zero()), {},
-                                    &token);
+        return detail::BasicLock::acquire(reader(), this->budget(detail::Span::zero()), {}, &token);
+    }
+
+    /// Turns a writer's hold into a reader's, with no other writer in between, and lets in the
+    /// readers that are next in the queue. It takes one request, and leaves `writer` empty.
+    ///
+    /// Throws `Errc::lost` if the writer's hold had ended. After any `Error` the caller holds
+    /// nothing. The guard of a reader or of another key throws `std::invalid_argument`, and is
+    /// kept.
+    Guard downgrade(Guard&& writer) {
+        return this->core().downgrade(std::move(writer), this->budget(detail::Span::zero()));
+    }
+
+private:
+    const std::shared_ptr<detail::Lock>& reader() noexcept {
+        return this->core().of(detail::Side::reader);
     }
 };
 

@@ -1,5 +1,5 @@
 # Tests of today's headers against the first release. tests/compat/run builds and runs them.
-add_executable(redlock_compat_tests EXCLUDE_FROM_ALL old_programs_test.cpp shared_keys_test.cpp)
+add_executable(redlock_compat_tests EXCLUDE_FROM_ALL old_programs_test.cpp shared_keys_test.cpp new_holds_test.cpp)
 target_link_libraries(redlock_compat_tests PRIVATE redlock_support GTest::gtest_main)
 set_target_properties(redlock_compat_tests PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(redlock_compat_tests PRIVATE

@@ -1,6 +1,6 @@
 // A user of the key "k" that obeys lines on its standard input, and answers each with one line.
 // It is compiled against the first release and against today's headers, so it may use only the
-// public API of release 0.1.0.
+// public API of release 0.1.0, except where it first asks whether a newer name exists.
 //
 //     peer PORT queue|poll
 //
@@ -18,7 +18,8 @@
 //     crowd ROUNDS        the most permits that it saw in use while it held one, ROUNDS times
 //
 // KIND is mutex, writer, reader, or permit, of which there are two. An exception's text is the
-// answer to the request that threw it.
+// answer to the request that threw it. Only today's release has the request `downgrade`, and the
+// kinds `both`, which is two permits, and `cron`, a mutex with a `min_hold` of two seconds.
 
 #include <redlock/redlock.hpp>
 
@@ -38,13 +39,35 @@ using namespace std::chrono_literals;
 
 namespace {
 
+template <class Semaphore>
+redlock::Guard both_permits(Semaphore& semaphore, std::chrono::seconds wait) {
+    if constexpr (requires { semaphore.acquire_many(2); }) {
+        return semaphore.try_acquire_many_for(2, wait);
+    }
+    return {};
+}
+
+template <class SharedMutex> redlock::Guard downgraded(SharedMutex& mutex, redlock::Guard writer) {
+    if constexpr (requires { mutex.downgrade({}); }) {
+        return mutex.downgrade(std::move(writer));
+    }
+    return {};
+}
+
+template <class Options> Options with_min_hold(Options options) {
+    if constexpr (requires { options.min_hold; }) {
+        options.min_hold = 2s;
+    }
+    return options;
+}
+
 class Peer {
 public:
     /// `server` is what the locks use. `context` reaches the counters on the same server.
     template <class Server>
     Peer(const Server& server, redisContext* context)
         : context_{context}, mutex_{server, "k", options()}, shared_{server, "k", options()},
-          semaphore_{server, "k", 2, options()} {}
+          semaphore_{server, "k", 2, options()}, cron_{server, "k", with_min_hold(options())} {}
 
     void serve() {
         for (std::string line; std::getline(std::cin, line);) {
@@ -72,6 +95,10 @@ private:
         }
         if (verb == "release") {
             return guard_.release() == redlock::Release::released ? "released" : "not released";
+        }
+        if (verb == "downgrade") {
+            guard_ = downgraded(shared_, std::move(guard_));
+            return guard_ ? "held" : "busy";
         }
         if (verb == "token") {
             return guard_.token();
@@ -108,6 +135,12 @@ private:
         }
         if (kind == "permit") {
             return semaphore_.try_acquire_for(wait);
+        }
+        if (kind == "both") {
+            return both_permits(semaphore_, wait);
+        }
+        if (kind == "cron") {
+            return cron_.try_acquire_for(wait);
         }
         throw std::invalid_argument{"unknown kind: " + kind};
     }
@@ -163,6 +196,7 @@ private:
     redlock::Mutex<> mutex_;
     redlock::SharedMutex<> shared_;
     redlock::Semaphore<> semaphore_;
+    redlock::Mutex<> cron_;
     redlock::Guard guard_;
 };
 

@@ -42,7 +42,7 @@ struct Advice {
 
 /// The plain recipe. Its other half, the compare-and-delete, is in release.hpp.
 inline Request set_request(const LockConfig& config, std::string_view token) {
-    return {.keys = 1, .words = {"SET", config.key, token, "NX", "PX", config.ttl_text()}};
+    return {.keys = 1, .words = {"SET", config.key, token, "NX", "PX", config.expiry_text()}};
 }
 
 /// The plain SET, for a poller that also wants to know who keeps it out. It needs no more than the
@@ -53,7 +53,8 @@ inline Request watchful_set_request(const LockConfig& config, std::string_view t
         local value = redis.pcall('GET', KEYS[1])
         return {0, 0, -1, 1, 0, type(value) == 'string' and value:sub(1, 38) or ''}
     )lua"};
-    return {.script = source.script(), .keys = 1, .words = {config.key, token, config.ttl_text()}};
+    return {
+        .script = source.script(), .keys = 1, .words = {config.key, token, config.expiry_text()}};
 }
 
 /// Takes the lock if it is ours, reserved for us, or has room with nobody ahead. Otherwise joins
@@ -72,9 +73,15 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
         local ttl, name, ticket, address = tonumber(ARGV[3]), ARGV[4], ARGV[5], ARGV[6]
         local polls = name ~= '' and name ~= token
         local reservation = mode ~= 'x' and 'next ' .. (polls and name or token)
-        if reservation and holds(reservation) then
+        local reserved = reservation and holds(reservation)
+        local size = mode ~= 'x' and tonumber(ARGV[8])
+        if reserved and not size then
             take_over(reservation, ttl)
             return {1}
+        elseif reserved then
+            -- Release 0.1.0 reserves one member of an empty key, which says only whose turn it is.
+            remove_members(reservation)
+            trim()
         end
         if type(seen) == 'string' then value = seen end
         if value == token or not value and holds(token) then
@@ -83,12 +90,12 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
         end
 
         local barrier = polls and mode == 'x'
-        local first = serve(name)
-        local our_turn = not first or first.name == name or first.unseen and name == ''
+        local first = reserved and head() or serve(name)
+        local our_turn = reserved or not first or first.name == name or first.unseen and name == ''
         -- A reader that polls joins the queue once writers have had turns, and then passes them.
         local passes = polls and mode == 'r' and first and first.wants == 'b' and not first.unseen
-        if (our_turn or barrier or passes) and has_room(mode) then
-            admit(token, mode, ARGV[3])
+        if (our_turn or barrier or passes) and has_room(mode, size) then
+            admit(token, mode, ARGV[3], size)
             if first then
                 dequeue(name)
                 serve()
@@ -113,11 +120,11 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
             local last = redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or 0
             place = digits(math.max(micros(), last + 1))
         end
-        if our_turn and ARGV[8] then
+        if our_turn and mode == 'x' and ARGV[8] then
             address = ('%s%014.0f%s'):format(address:sub(1, 1), millis() + ARGV[8], address:sub(16))
         end
         local due = digits(millis() + ARGV[7])
-        local entry = '1 ' .. due .. ' ' .. (barrier and 'b' or mode) .. ' '
+        local entry = '1 ' .. due .. ' ' .. (barrier and 'b' or mode) .. (size and '*' .. size or '') .. ' '
             .. (address == '' and '-' or address) .. ' ' .. name
         redis.call('ZADD', queue, place, entry, '-' .. place, 'at ' .. name)
         local keep_for = ARGV[7] + 0 > 2000 and ARGV[7] or '2000'
@@ -136,11 +143,13 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
     Request request{.script = source.script(),
                     .keys = 2,
                     .words = {config.key, config.queue_key, token, config.kind.mode,
-                              config.ttl_text(), waiter.name, waiter.ticket, waiter.wake_address,
+                              config.expiry_text(), waiter.name, waiter.ticket, waiter.wake_address,
                               std::to_string(waiter.due_in.count())},
                     .companion_optional = true};
     if (waiter.claim_for > Millis::zero()) {
         request.words.add(std::to_string(waiter.claim_for.count()));
+    } else if (config.kind.permits > 1) {
+        request.words.add(std::to_string(config.kind.permits));
     }
     if (!config.serves_queue() && waiter.name.empty()) {
         request.drop_companion();
@@ -148,9 +157,34 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
     return request;
 }
 
+/// Replaces the writer `previous` by the reader `token`, and lets in the readers that are next in
+/// the queue. Safe to repeat.
+inline Request downgrade_request(const LockConfig& config, std::string_view token,
+                                 std::string_view previous) {
+    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
+        if holds(token) then
+            prolong(token, tonumber(ARGV[3]))
+            return 1
+        end
+        if peek('GET', key) ~= ARGV[4] then return 0 end
+        vacated = true
+        admit(token, mode, ARGV[3])
+        pcall(serve)
+        return 1
+    )lua"};
+    return {.script = source.script(),
+            .keys = 2,
+            .words = {config.key, config.queue_key, token, config.kind.mode, config.expiry_text(),
+                      previous},
+            .companion_optional = true};
+}
+
 /// Moves the hold of `previous` to `token`. Safe to repeat.
 inline Request adopt_request(const LockConfig& config, std::string_view token,
                              std::string_view previous) {
+    if (config.kind.from_writer) {
+        return downgrade_request(config, token, previous);
+    }
     static constinit ScriptSource source{lua::holds, R"lua(
         local ttl, previous = tonumber(ARGV[3]), ARGV[4]
         if holds(token) then
@@ -168,7 +202,7 @@ inline Request adopt_request(const LockConfig& config, std::string_view token,
     )lua"};
     return {.script = source.script(),
             .keys = 1,
-            .words = {config.key, token, config.kind.mode, config.ttl_text(), previous}};
+            .words = {config.key, token, config.kind.mode, config.expiry_text(), previous}};
 }
 
 } // namespace redlock::detail

@@ -45,8 +45,10 @@ struct WakeMessage {
 class EarlyClaim {
 public:
     /// With `replicas` only a request of the holder's own will do, since WAIT has to cover it.
+    /// With `min_hold` a waiter that froze would cost far more than its ttl.
     static bool possible(const LockConfig& config) noexcept {
-        return !config.kind.shared() && config.replicas == 0 && window(config) > Millis::zero();
+        return !config.kind.shared() && config.replicas == 0 && config.min_hold == Millis::zero() &&
+               window(config) > Millis::zero();
     }
 
     /// How long a claim stands. A waiter that freezes within that time can cost its whole ttl.

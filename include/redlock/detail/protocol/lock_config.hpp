@@ -5,6 +5,7 @@
 #include <redlock/detail/protocol/slots.hpp>
 #include <redlock/options.hpp>
 
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -42,7 +43,7 @@ struct LockConfig {
     LockConfig(std::string lock_key, Kind lock_kind, const Options& options, Topology where)
         : key{std::move(lock_key)}, kind{std::move(lock_kind)}, owner{options.owner},
           ttl{checked_ttl(to_span(options.ttl))}, max_hold{to_span(options.max_hold)},
-          io_timeout{to_span(options.io_timeout)},
+          io_timeout{to_span(options.io_timeout)}, min_hold{options.min_hold},
           local_handover{to_span(options.local_handover)}, replicas{options.replicas},
           topology{where}, renew{options.renew}, queued{options.waiting == Waiting::automatic
                                                             ? where == Topology::master
@@ -50,6 +51,8 @@ struct LockConfig {
         require_argument(io_timeout > Span::zero(), "io_timeout must be at least 1 ms");
         require_argument(max_hold > Span::zero(), "max_hold must be at least 1 ms");
         require_argument(replicas >= 0, "replicas must not be negative");
+        require_argument(min_hold >= Millis::zero() && min_hold <= std::chrono::years{1},
+                         "min_hold must be from zero to a year");
         require_argument(options.local_handover >= Millis::zero(),
                          "local_handover must not be negative");
         require_argument(owner.size() <= 1024, "the owner is longer than 1,024 bytes");
@@ -64,7 +67,8 @@ struct LockConfig {
         joins_if_passed_over =
             !queued && (kind.reads() || (options.waiting == Waiting::automatic &&
                                          topology == Topology::context && !kind.bars_readers));
-        if (local_handover > Span::zero() && topology != Topology::context && !kind.shared()) {
+        if (local_handover > Span::zero() && min_hold == Millis::zero() &&
+            topology != Topology::context && !kind.shared()) {
             handover_line = ttl_text() +
                             (queued              ? 'q'
                              : kind.bars_readers ? 'w'
@@ -84,6 +88,11 @@ struct LockConfig {
 
     [[nodiscard]] std::string ttl_text() const { return std::to_string(ttl.count()); }
 
+    /// How long a grant makes the key last, in milliseconds.
+    [[nodiscard]] std::string expiry_text() const {
+        return std::to_string(std::max(ttl, min_hold).count());
+    }
+
     std::string key;
     std::string queue_key;
     std::string handover_line; ///< Equal for locks that can pass a hold to each other; or empty.
@@ -92,6 +101,7 @@ struct LockConfig {
     Millis ttl;
     Span max_hold;
     Span io_timeout;
+    Millis min_hold;
     Span local_handover;
     int replicas;
     Topology topology;

@@ -47,6 +47,24 @@ inline constexpr std::string_view holds = R"lua(
         redis.call('PEXPIREAT', key, digits(redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')[2]))
     end
 
+    -- A hold of several permits has a member for each, so that every release counts them alike.
+    local function member(name, index) return index > 1 and '#' .. index .. ' ' .. name or name end
+
+    local function size_of(name)
+        local size = 1
+        while mode ~= 'r' and peek('ZSCORE', key, member(name, size + 1)) do size = size + 1 end
+        return size
+    end
+
+    local function add_members(name, size, ttl)
+        local ends = digits(millis() + ttl + 1)
+        for index = 1, size do redis.call('ZADD', key, 'GT', ends, member(name, index)) end
+    end
+
+    local function remove_members(name)
+        for index = 1, size_of(name) do redis.call('ZREM', key, member(name, index)) end
+    end
+
     -- Never shortens a hold, and always writes, so that a WAIT behind it has something to cover.
     local function prolong(name, ttl)
         if mode == 'x' then
@@ -54,7 +72,7 @@ inline constexpr std::string_view holds = R"lua(
         else
             -- A full server refuses ZADD unless another write has come first.
             trim()
-            redis.call('ZADD', key, 'GT', digits(millis() + ttl + 1), name)
+            add_members(name, size_of(name), ttl)
             trim()
         end
     end
@@ -64,8 +82,8 @@ inline constexpr std::string_view holds = R"lua(
         if mode == 'x' then
             redis.call('SET', key, token, 'PX', digits(ttl))
         else
-            redis.call('ZADD', key, digits(millis() + ttl + 1), token)
-            redis.call('ZREM', key, name)
+            add_members(token, size_of(name), ttl)
+            remove_members(name)
             trim()
         end
     end
@@ -86,12 +104,12 @@ inline constexpr std::string_view queue = R"lua(
         return value
     end
 
-    local function has_room(wants)
+    local function has_room(wants, size)
         if value and not vacated then return false end
         if vacated or redis.call('EXISTS', key) == 0 then return true end
         if wants == 'x' or not peek('ZSCORE', key, 'redlock 1 ' .. wants) then return false end
         local limit = tonumber(wants:sub(2))
-        return not limit or redis.call('ZCOUNT', key, digits(millis() + 1), '+inf') < limit
+        return not limit or redis.call('ZCOUNT', key, digits(millis() + 1), '+inf') + (size or 1) <= limit
     end
 
     local function vacate()
@@ -102,13 +120,14 @@ inline constexpr std::string_view queue = R"lua(
     end
 
     -- `ttl` is in digits.
-    local function admit(name, wants, ttl)
+    local function admit(name, wants, ttl, size)
         if wants == 'x' then
             redis.call('SET', key, name, 'PX', ttl)
             vacated, value = false, name
         else
             vacate()
-            redis.call('ZADD', key, 0, 'redlock 1 ' .. wants, digits(millis() + ttl + 1), name)
+            redis.call('ZADD', key, 0, 'redlock 1 ' .. wants)
+            add_members(name, size or 1, ttl)
             trim()
         end
     end
@@ -116,7 +135,10 @@ inline constexpr std::string_view queue = R"lua(
     local function parse(entry)
         local due, wants, address, rest = entry:match('^1 (%d+) ([^ ]+) ([^ ]+) ()')
         if not due then return {entry = entry, due = 0} end
-        return {entry = entry, due = due + 0, wants = wants, address = address, name = entry:sub(rest)}
+        local size
+        if wants ~= 'x' and wants:find('^s%d+%*%d+$') then wants, size = wants:match('(.*)%*(.*)') end
+        return {entry = entry, due = due + 0, wants = wants, size = size, address = address,
+            name = entry:sub(rest)}
     end
 
     -- The server does nothing else while a script runs, so each removes only so many waiters.
@@ -191,14 +213,15 @@ inline constexpr std::string_view queue = R"lua(
 
     -- Grants or reserves the key for each waiter in turn that fits, up to `caller`. A reservation
     -- ends when its waiter is due, so any number of frozen waiters cost one delay in all. A barrier
-    -- ('b') is a writer that polls: it gets no reservation, and nobody passes it.
+    -- ('b') is a writer that polls: it gets no reservation, and nobody passes it. The same
+    -- goes for a waiter for several permits, but that one is woken when there is room for it.
     -- Returns the last waiter that it looked at, if any, and whether it served anyone.
     local function serve(caller)
         local served = false
         while true do
             local waiter = head()
             if not waiter or waiter.name == caller or waiter.wants == 'b'
-                or not has_room(waiter.wants) then
+                or not has_room(waiter.wants, waiter.size) or waiter.size and wake(waiter.address) then
                 if served and waiter then invite(waiter.entry, caller) end
                 return waiter, served
             end
@@ -206,7 +229,7 @@ inline constexpr std::string_view queue = R"lua(
             -- The server writes to its clients in reverse order, so the urgent message goes last.
             if waiter.wants == 'x' then invite(second, caller) end
             local granted = waiter.wants == 'x' and grant(waiter)
-            if granted or wake(waiter.address) then
+            if granted or not waiter.size and wake(waiter.address) then
                 if not granted then
                     local left = digits(math.min(1000, waiter.due - millis()))
                     admit('next ' .. waiter.name, waiter.wants, left)
@@ -219,7 +242,7 @@ inline constexpr std::string_view queue = R"lua(
 
     -- The mode of the key's holders, if they are readers or permits.
     local function group_mode()
-        return ((peek('ZRANGE', key, 0, 0) or {})[1] or ''):match('^redlock 1 (%S+)$')
+        return ((peek('ZRANGE', key, 0, 0) or {})[1] or ''):match('^redlock 1 (%w+)')
     end
 
     -- Whether the present holder's release will serve the queue.

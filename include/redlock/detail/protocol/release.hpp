@@ -4,6 +4,8 @@
 #include <redlock/detail/protocol/lua.hpp>
 #include <redlock/detail/protocol/retry.hpp>
 
+#include <algorithm>
+#include <string>
 #include <string_view>
 
 namespace redlock::detail {
@@ -41,6 +43,7 @@ inline Request release_request(const LockConfig& config, std::string_view token,
         if mode == 'x' then
             vacated = held or holds('next ' .. token)
         elseif (peek('ZREM', key, token, 'next ' .. token, 'next ' .. name) or 0) > 0 then
+            remove_members(token)
             trim()
         end
 
@@ -60,6 +63,35 @@ inline Request release_request(const LockConfig& config, std::string_view token,
     if (config.kind.shared() || !waiter.empty()) {
         request.words.add(config.kind.mode);
         request.words.add(waiter);
+    }
+    return request;
+}
+
+/// The release of a hold that is younger than its `min_hold`. It leaves the key for `left` longer,
+/// under a token that nobody has, so that no late renewal can prolong it. Replies as a release
+/// does.
+inline Request linger_request(const LockConfig& config, std::string_view token, Millis left) {
+    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
+        local previous, left = ARGV[3], tonumber(ARGV[4])
+        if not holds(previous) then return 0 end
+        -- A request that comes late adds no time. The plain recipe's ACL refuses PTTL.
+        local remaining = mode == 'x' and tonumber(redis.pcall('PTTL', key)) or left
+        if mode ~= 'x' then remaining = redis.call('ZSCORE', key, previous) - millis() end
+        take_over(previous, remaining > 0 and math.min(left, remaining) or left)
+        -- The first waiter must learn when the key ends, since no release will tell it.
+        local ok, first = pcall(head)
+        if ok and first and first.address then wake(first.address) end
+        return 1
+    )lua"};
+    const std::string nobody = sha1_hex(std::string{token}).substr(0, 32) + ':' +
+                               std::string{token.substr(std::min<std::size_t>(33, token.size()))};
+    Request request{.script = source.script(),
+                    .keys = 2,
+                    .words = {config.key, config.queue_key, nobody, config.kind.mode, token,
+                              std::to_string(left.count())},
+                    .companion_optional = true};
+    if (!config.serves_queue()) {
+        request.drop_companion();
     }
     return request;
 }

@@ -68,6 +68,7 @@ private:
     [[nodiscard]] Request write(Millis ttl) const {
         LockConfig brief = config_;
         brief.ttl = ttl;
+        brief.min_hold = Millis::zero();
         Request request = config_.kind.shared()
                               ? check_in_request(brief, token_, {"", "0", "", Millis::zero()})
                               : set_request(brief, token_);

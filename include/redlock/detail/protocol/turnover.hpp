@@ -45,7 +45,7 @@ public:
     /// Whether a poller that has found the key busy needs an entry in the queue to get its turn.
     [[nodiscard]] bool calls_for_entry(const Claim& claim) const noexcept {
         return claim.role() == Claim::Role::poller &&
-               (config_.kind.bars_readers || (watching_ && rivals_ >= enough));
+               (config_.kind.needs_entry() || (watching_ && rivals_ >= enough));
     }
 
     /// Nobody can wake a poller, and the key stands idle while it is reserved for one. So a poller

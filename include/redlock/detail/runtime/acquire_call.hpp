@@ -84,6 +84,7 @@ public:
                                                                      : Errc::timeout;
         const std::string cause = hold_ ? "" : failure();
         if (hold_) {
+            hold_->lingers = lock_->config->min_hold > Millis::zero();
             hold_->events->open();
         }
         if (lock_->observer) {

@@ -32,8 +32,10 @@ public:
     REDLOCK_DECL BasicLock(Server server, std::string key, Kind kind, Options options);
     REDLOCK_DECL ~BasicLock();
 
-    REDLOCK_DECL Guard acquire(Side side, RetryBudget budget, std::stop_token stop,
-                               const std::string_view* adopted = nullptr) const;
+    REDLOCK_DECL static Guard acquire(const std::shared_ptr<Lock>& lock, RetryBudget budget,
+                                      std::stop_token stop,
+                                      const std::string_view* adopted = nullptr);
+    REDLOCK_DECL Guard downgrade(Guard&& writer, RetryBudget budget) const;
 
     REDLOCK_DECL bool lock(Side side, RetryBudget budget);
     REDLOCK_DECL void unlock(Side side) noexcept;
@@ -51,6 +53,9 @@ public:
     [[nodiscard]] const std::shared_ptr<Lock>& of(Side side) const noexcept {
         return side == Side::reader ? reader_ : main_;
     }
+
+    /// For a semaphore: the lock whose holds have that many permits.
+    [[nodiscard]] REDLOCK_DECL std::shared_ptr<Lock> with_permits(int permits, int limit) const;
 
 private:
     std::shared_ptr<Lock> main_;

@@ -62,8 +62,12 @@ public:
     }
 
     [[nodiscard]] Request release_request() const {
-        Request request = detail::release_request(
-            *lease->config, lease->token, owes_queue_ ? std::string_view{lease->token} : "");
+        const LockConfig& config = *lease->config;
+        const std::string_view token = lease->token;
+        const Span left = lingers ? lease->began + config.min_hold - Clock::now() : Span::zero();
+        Request request = left > Span::zero()
+                              ? linger_request(config, token, std::chrono::ceil<Millis>(left))
+                              : detail::release_request(config, token, owes_queue_ ? token : "");
         request.path = path;
         return request;
     }
@@ -90,7 +94,7 @@ public:
     }
 
     /// Makes the next release count as the first, after one that may not have been sent. It is only
-    /// for a hold that no guard has been given.
+    /// for a hold whose guard the user does not have.
     void forget_release() noexcept { given_up_ = passed_on_.load(); }
 
     /// Records how the first release went, for any others to repeat.
@@ -121,6 +125,8 @@ public:
     /// Once the release of one has met silence, the others do not each wait for as long again.
     std::shared_ptr<std::atomic<Time>> siblings_silent_until;
     std::atomic<std::uint64_t> fence{0}; ///< Zero until one has been drawn.
+    /// It has a `min_hold` and has reached its caller. One that was given back does not linger.
+    bool lingers = false;
 
 private:
     const bool owes_queue_;

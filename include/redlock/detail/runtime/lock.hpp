@@ -59,6 +59,13 @@ struct Lock {
         }
     }
 
+    /// `other` with another kind of hold, which needs no other settings.
+    Lock(const Lock& other, Kind kind) : backend{other.backend}, observer{other.observer} {
+        LockConfig changed = *other.config;
+        changed.kind = std::move(kind);
+        config = std::make_shared<const LockConfig>(std::move(changed));
+    }
+
     [[nodiscard]] Error error(Errc code, const std::string& cause) const {
         return {code, "redlock: " + in_quotes(config->key) + ": " + cause};
     }

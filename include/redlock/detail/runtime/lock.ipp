@@ -36,13 +36,61 @@ BasicLock::BasicLock(Server server, std::string key, Kind kind, Options options)
 
 BasicLock::~BasicLock() = default;
 
-Guard BasicLock::acquire(Side side, RetryBudget budget, std::stop_token stop,
-                         const std::string_view* adopted) const {
+Guard BasicLock::acquire(const std::shared_ptr<Lock>& lock, RetryBudget budget,
+                         std::stop_token stop, const std::string_view* adopted) {
     Signal signal;
-    AcquireCall call{{signal, std::move(stop)}, of(side), budget, {.adopted = adopted}};
+    AcquireCall call{{signal, std::move(stop)}, lock, budget, {.adopted = adopted}};
     budget.begin(Clock::now());
-    run_blocking(call, *main_->backend, signal);
+    run_blocking(call, *lock->backend, signal);
     return call.finish();
+}
+
+Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
+    const std::shared_ptr<Hold> hold = GuardAccess::hold(writer);
+    require_argument(!hold ||
+                         (hold->lease->config->key == key() && !hold->lease->config->kind.shared()),
+                     "downgrade needs the guard of a writer of the same key");
+    const auto lock = std::make_shared<Lock>(*reader_, Kind::former_writer());
+    const Guard taken = std::move(writer);
+    // Readers may enter as soon as the request has run, so the writer is not trusted from now on.
+    const std::optional<Time> was_until = hold ? hold->give_up() : std::nullopt;
+    Guard reader;
+    try {
+        if (was_until.value_or(Time{}) != Time{}) {
+            hold->end_run();
+            const std::string_view token = hold->lease->token;
+            reader = acquire(lock, std::move(budget), {}, &token);
+        }
+        if (!reader) {
+            if (was_until.value_or(Time{}) != Time{}) {
+                hold->lease->lose_in_hindsight();
+            }
+            throw lock->error(Errc::lost, lock->local_cause("the writer's hold has ended, so it "
+                                                            "cannot become a reader's"));
+        }
+    } catch (...) {
+        if (was_until) {
+            hold->forget_release(); // Its guard releases whatever is left of it.
+        }
+        throw;
+    }
+    hold->set_answer(Release::released);
+    hold->events->emit(Event::Kind::released);
+    hold->events->close(lock->config->io_deadline(Clock::now()));
+    return reader;
+}
+
+std::shared_ptr<Lock> BasicLock::with_permits(int permits, int limit) const {
+    // Each permit is a member of the key's set, and the server does nothing else while it adds
+    // them.
+    require_argument(permits >= 1 && permits <= 10'000,
+                     "one hold can have from 1 to 10,000 permits");
+    if (permits > limit) {
+        throw std::invalid_argument{"redlock: " + std::to_string(permits) +
+                                    " permits are more than the Semaphore's limit of " +
+                                    std::to_string(limit)};
+    }
+    return permits == 1 ? main_ : std::make_shared<Lock>(*main_, Kind::permit(limit, permits));
 }
 
 bool BasicLock::lock(Side side, RetryBudget budget) {
