@@ -1,4 +1,4 @@
-set(examples flash_sale nightly_job fenced_write recursive_mutex shared_mutex semaphore acquire_all metrics)
+set(examples flash_sale leader nightly_job fenced_write recursive_mutex shared_mutex semaphore acquire_all metrics)
 find_path(ASIO_INCLUDE_DIR asio.hpp)
 if(ASIO_INCLUDE_DIR)
   list(APPEND examples order_service)

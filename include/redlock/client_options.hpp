@@ -31,7 +31,8 @@ struct ClientOptions {
     /// Bounds the constructor, and each later connection with its TLS handshake and login.
     std::chrono::milliseconds connect_timeout{2'000};
     /// How many connections to each server the callers use. When they outnumber the connections,
-    /// their requests are pipelined. Waking adds a connection, and renewal may add one.
+    /// their requests are pipelined. Waking adds a connection, renewal may add one, and client
+    /// tracking adds two.
     int max_connections = 8;
     /// If not empty, these replace the URL's.
     std::string user{};

@@ -69,8 +69,10 @@ public:
     }
 
     /// Stops when the hold is lost, never because it is released. On a Client that is before the
-    /// key can expire, and within one renewal of its deletion. On a borrowed context nothing runs
-    /// in the background, so it stops when `extend`, `fence` or `release` finds out.
+    /// key can expire, and within one renewal of its deletion. Once this has been called and the
+    /// hold is a second old, a deletion is noticed within 200 ms, or in about a second on a server
+    /// without client tracking. On a borrowed context nothing runs in the background, so it stops
+    /// when `extend`, `fence` or `release` finds out.
     [[nodiscard]] REDLOCK_DECL std::stop_token lost_token() const noexcept;
 
     /// A number above the fence of every earlier exclusive hold of this key, so that a resource can

@@ -9,8 +9,11 @@
 #include <redlock/guard.hpp>
 #include <redlock/holder.hpp>
 #include <redlock/options.hpp>
+#include <redlock/watch.hpp>
 
 #include <chrono>
+#include <concepts>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
@@ -124,8 +127,22 @@ public:
     /// Who has the key now, in this library or any other. Empty if nobody does.
     [[nodiscard]] std::optional<Holder> holder() { return core_.holder(); }
 
+    /// Tells `callback` who has the key: at the start, and then within about 100 ms of each change
+    /// of holder, until the `Watch` is destroyed. It may skip a brief holder, but always arrives at
+    /// the present state. A reservation is nobody. See docs/watching.md.
+    ///
+    /// The calls come one at a time on the Client's callback threads, under the rules for
+    /// callbacks, and the first may come before this returns. While the key cannot be read there is
+    /// no call, and `on_event` gets one `error`. Throws `std::invalid_argument` on a context, and
+    /// `Errc::cancelled` after a shutdown.
+    template <std::invocable<const std::optional<Holder>&> Callback>
+    Watch watch(Callback callback) {
+        return core_.watch(
+            std::make_unique<detail::HolderCallbackOf<Callback>>(std::move(callback)));
+    }
+
     /// Removes the key, whatever it holds, and serves the next waiter. Fences keep rising. The
-    /// holder believes that it has the lock until its next request. False if there was no key.
+    /// holder finds out as `Guard::lost_token` describes. False if there was no key.
     bool force_unlock() { return core_.force_unlock(); }
 
 protected:

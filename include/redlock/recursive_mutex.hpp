@@ -55,6 +55,7 @@ public:
     using Mutex<Retry>::guard;
     using Mutex<Retry>::key;
     using Mutex<Retry>::holder;
+    using Mutex<Retry>::watch;
     using Mutex<Retry>::force_unlock;
 };
 

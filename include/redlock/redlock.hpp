@@ -15,3 +15,4 @@
 #include <redlock/semaphore.hpp>
 #include <redlock/shared_mutex.hpp>
 #include <redlock/url.hpp>
+#include <redlock/watch.hpp>

@@ -69,6 +69,7 @@ public:
 
     using Mutex<Retry>::key;
     using Mutex<Retry>::holder;
+    using Mutex<Retry>::watch;
     /// Takes back every permit.
     using Mutex<Retry>::force_unlock;
 

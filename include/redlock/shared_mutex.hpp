@@ -47,6 +47,7 @@ public:
     using Mutex<Retry>::guard;
     using Mutex<Retry>::key;
     using Mutex<Retry>::holder;
+    using Mutex<Retry>::watch;
     /// Removes the writer, or all readers.
     using Mutex<Retry>::force_unlock;
 

@@ -20,6 +20,7 @@ void quorum();
 void scale();
 void crowds();
 void waiters();
+void watch();
 /// `words` name the loads and the locks to measure; by default it is all of them.
 void contention(std::vector<std::string> words);
 

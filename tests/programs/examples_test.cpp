@@ -17,6 +17,13 @@ TEST_F(Examples, TheFlashSaleOversellsWithoutTheLockAndIsExactWithIt) {
     EXPECT_EQ(redis({"DBSIZE"}).number, 0);
 }
 
+TEST_F(Examples, ThreeInstancesFollowEachLeaderThroughAStepDownAndALoss) {
+    Program program = example("leader");
+    EXPECT_TRUE(program.ends(0, {"steps down", "has lost the lock, and campaigns again",
+                                 "all three agreed on each of 3 leaders"}));
+    EXPECT_EQ(redis({"KEYS", "example:leader"}).items.size(), 0U);
+}
+
 TEST_F(Examples, TheNightlyJobRunsOnceAndOutlivesItsTtl) {
     Program first = example("nightly_job");
     ASSERT_TRUE(first.prints("page 11"));

@@ -3,7 +3,7 @@ add_executable(redlock_tests
   mutex_test.cpp borrowed_test.cpp client_test.cpp renewal_test.cpp tls_test.cpp
   queue_test.cpp queue_fault_test.cpp replicas_test.cpp cluster_test.cpp sentinel_test.cpp
   quorum_test.cpp family_test.cpp acquire_all_test.cpp interop_test.cpp format_test.cpp
-  async_test.cpp crowd_test.cpp operating_test.cpp guest_test.cpp
+  async_test.cpp crowd_test.cpp operating_test.cpp guest_test.cpp watch_test.cpp
   names.cpp names_test.cpp hosted_test.cpp url_test.cpp credentials_test.cpp announced_test.cpp
   split_brain_test.cpp promotion_test.cpp replacement_test.cpp rolling_restart_test.cpp
   proxied_test.cpp check_test.cpp early_claim_test.cpp local_handover_test.cpp turns_test.cpp
@@ -29,7 +29,7 @@ foreach(way IN ITEMS cluster sentinel quorum client tls context queued
 endforeach()
 set(others "-Every/*")
 foreach(group IN ITEMS Cluster Sentinel Quorum Client Renewal Queue Crowd AsyncCalls Operating Name Hosted
-    SplitBrain Promotion Replacement RollingRestart Proxied Check)
+    Watching SplitBrain Promotion Replacement RollingRestart Proxied Check)
   redlock_add_group(redlock_tests ${group} "${group}*")
   string(APPEND others ":${group}*")
 endforeach()

@@ -111,8 +111,17 @@ TEST_F(Check, WhatAnAclForbidsIsNamedAndWhatItHidesIsUnknown) {
     EXPECT_TRUE(finds(as_user({"~*", "+@all", "-evalsha"}).check(), Severity::error, {"EVALSHA"}));
 }
 
+TEST_F(Check, EachPartOfClientTrackingThatIsForbiddenIsAWarning) {
+    for (const Words& rules : {Words{"&*", "+client|id"}, Words{"&*", "+client|tracking"},
+                               Words{"resetchannels", "+client"}}) {
+        const Client client = as_user({"~*", "+@all", "-client", rules[0], rules[1]});
+        EXPECT_TRUE(finds(client.check(), Severity::warning, {"client tracking", "NOPERM"}));
+    }
+}
+
 TEST_F(Check, AKeyShowsWhetherTheAclsPatternsFit) {
-    const Client client = as_user({"~locks:*", "~bare", "resetchannels", "&locks:*", "+@all"});
+    const Client client = as_user(
+        {"~locks:*", "~bare", "resetchannels", "&locks:*", "&__redis__:invalidate", "+@all"});
     EXPECT_TRUE(nothing_serious(client.check()));
     EXPECT_TRUE(finds(client.check(), Severity::unknown, {"could not tell which keys"}));
     EXPECT_TRUE(finds(client.check(), Severity::unknown, {"could not tell which channels"}));

@@ -143,6 +143,8 @@ TEST_F(Format, TheManualsSecondUserIsRefusedNothing) {
     }));
     EXPECT_TRUE(granted(Mutex{Client::quorum({documented("full")}), "locks:q"}.acquire()));
     EXPECT_TRUE(eventually([&] { return redis.channels() == 0; }));
+    const redlock::Watch watch = mutex.watch([](const auto&) {});
+    EXPECT_TRUE(eventually([&] { return redis.info("tracking_total_keys") == "1"; }));
     EXPECT_EQ(redis({"ACL", "LOG"}).items.size(), 0U) << redis({"ACL", "LOG"})[0][7].text;
 }
 

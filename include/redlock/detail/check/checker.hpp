@@ -4,6 +4,7 @@
 #include <redlock/detail/check/group.hpp>
 #include <redlock/detail/check/settings.hpp>
 #include <redlock/detail/os/random.hpp>
+#include <redlock/detail/protocol/look.hpp>
 #include <redlock/detail/protocol/slots.hpp>
 #include <redlock/detail/route/sentinel_survey.hpp>
 
@@ -66,7 +67,11 @@ private:
         by_digest,
         wait,
         asking,
-        subscribe, ///< It is last, because a connection that has subscribed is good for no more.
+        client_id,
+        tracking,
+        // These are last, because a connection that has subscribed is good for nothing else.
+        invalidations,
+        subscribe,
         done,
     };
 
@@ -155,6 +160,7 @@ private:
         Abilities& abilities = visit.abilities;
         const bool replicated =
             count_in(info_field(settings.info.reply.text, "connected_slaves")) > 0;
+        const bool may_track = !sentinel && !abilities.tracking.fault;
         switch (visit.topic) {
         case Topic::ping: return ask(true, visit.ping, {"PING"});
         case Topic::state: return ask(sentinel, visit.state, {"SENTINEL", "MASTER", name});
@@ -186,6 +192,11 @@ private:
             return ask(master && (terms_.layout == Layout::cluster ||
                                   terms_.layout == Layout::unmapped_cluster),
                        abilities.asking, {"ASKING"});
+        case Topic::client_id: return ask(!sentinel, abilities.tracking, {"CLIENT", "ID"});
+        case Topic::tracking:
+            return ask(may_track, abilities.tracking, {"CLIENT", "TRACKING", "off"});
+        case Topic::invalidations:
+            return ask(may_track, abilities.tracking, {"SUBSCRIBE", invalidation_channel});
         case Topic::subscribe:
             return ask(!sentinel && terms_.wakes, abilities.subscribe, {"SUBSCRIBE", unused_});
         case Topic::done: break;

@@ -43,6 +43,7 @@ struct Abilities {
     Result by_digest;
     Result wait;
     Result asking;
+    Result tracking; ///< The first step of client tracking that failed, or else the last.
     Result subscribe;
 };
 
@@ -127,6 +128,9 @@ inline void judge_abilities(const Abilities& abilities, const CheckTerms& terms,
     }
     judge_probe(abilities.asking, "ASKING", Severity::warning,
                 "locks fail while their slot migrates", "Allow +asking.", findings);
+    judge_probe(abilities.tracking, "client tracking", Severity::warning,
+                "watches and holds take about a second to notice a change",
+                "Allow +client|id +client|tracking +subscribe &__redis__:invalidate.", findings);
     if (abilities.subscribe.fault.cause == Cause::forbidden && !terms.own_key &&
         !refuses_command(abilities.subscribe.reply.text)) {
         findings.add(Severity::unknown, "could not tell which channels this user may use",

@@ -30,15 +30,22 @@ public:
         return connect(node, users_ == Pipeline::Users::many ? purpose : 0, users_);
     }
 
-    /// The connection to `node` that is kept for subscriptions.
-    const std::shared_ptr<Connection>& subscribed_to(const Node& node) {
-        return connect(node, subscriptions, Pipeline::Users::one);
+    /// What a connection that carries no requests is kept for.
+    enum class Feed {
+        wake_ups,      ///< The waiters' channels.
+        invalidations, ///< The reports of client tracking.
+        tracked_reads, ///< The reads that ask for those reports.
+    };
+
+    /// The connection to `node` that is kept for one part of the Client's subscriptions.
+    const std::shared_ptr<Connection>& subscribed_to(const Node& node, Feed feed = Feed::wake_ups) {
+        return connect(node, subscriptions - static_cast<int>(feed), Pipeline::Users::one);
     }
 
     /// Keeps the connections for subscriptions alive, and so finds those that have died silently.
     void ping_subscriptions(Time deadline) {
         for (const Link& link : links_) {
-            if (link.purpose == subscriptions && link.connection) {
+            if (link.purpose <= subscriptions && link.connection) {
                 link.connection->pipeline().send({"PING"}, deadline, nullptr);
             }
         }
@@ -178,12 +185,12 @@ public:
     }
 
 private:
-    static constexpr int subscriptions = -1;
-    static constexpr int routine = -2;
+    static constexpr int routine = -1;
+    static constexpr int subscriptions = -2; ///< The first `Feed`. The others count down from it.
 
     struct Link {
         Node node;
-        int purpose; ///< `subscriptions`, `routine`, or how many replicas its requests wait for.
+        int purpose; ///< A `Feed`, `routine`, or how many replicas its requests wait for.
         std::shared_ptr<Connection> connection{};
         bool was_open = false; ///< An earlier connection was made, and then lost.
         std::shared_ptr<IdleConnections::Slot> slot{};
@@ -209,7 +216,7 @@ private:
             link.asked = Clock::now();
         }
         retire_if_unfit(link);
-        if (!link.connection && purpose != subscriptions &&
+        if (!link.connection && purpose > subscriptions &&
             link.node->state.refuses_connections(Clock::now())) {
             if (const Link* const other = working_link_to(link.node)) {
                 return other->connection;
@@ -295,7 +302,7 @@ private:
         link.heard = link.heard_at();
         link.was_open = link.was_open || pipeline.open();
         // A proxy may hang up on every subscription, which says nothing about other connections.
-        if (link.purpose != subscriptions) {
+        if (link.purpose > subscriptions) {
             EndpointReport::of(*link.connection).on_close();
         }
         // A server works through every handshake, even an abandoned one. Clients that gave each

@@ -7,7 +7,7 @@
 namespace redlock::detail {
 
 /// The commands that some servers lack, and that a Client has a way to do without or to refuse.
-enum class OptionalCommand { eval, evalsha, publish, spublish };
+enum class OptionalCommand { eval, evalsha, publish, spublish, tracking };
 
 /// What a server's replies have shown about its commands. Safe for any number of threads.
 class KnownCommands {
@@ -29,7 +29,7 @@ private:
         return static_cast<std::size_t>(command);
     }
 
-    std::array<std::atomic<State>, 4> states_{};
+    std::array<std::atomic<State>, 5> states_{};
 };
 
 } // namespace redlock::detail

@@ -56,11 +56,14 @@ inline std::optional<std::string_view> owner_of_waiter(std::string_view name) no
     return owner_in(polls ? name.substr(name.find(' ') + 1) : name);
 }
 
+inline std::span<const Reply> replies_in(const Result& result) noexcept {
+    return result.replies.empty() ? std::span{&result.reply, 1} : std::span{result.replies};
+}
+
 /// Among the replies of one server or a quorum: nobody if a majority is free, and otherwise the
 /// holder, and number of holders, that most servers name.
 inline std::optional<Holder> holder_in(const Result& result) {
-    const std::span replies =
-        result.replies.empty() ? std::span{&result.reply, 1} : std::span{result.replies};
+    const std::span replies = replies_in(result);
     const Reply* best = nullptr;
     std::ptrdiff_t most = 0;
     std::size_t free = 0;
@@ -93,6 +96,26 @@ inline std::optional<Holder> holder_in(const Result& result) {
         holder.waiting.emplace_back(owner_of_waiter(name.text).value_or(""));
     }
     return holder;
+}
+
+/// Whether two looks at a key found the same holder, or both found nobody. Among several readers or
+/// permits, the token that lasts longest changes with each renewal, so only their number counts.
+inline bool same_holder(const std::optional<Holder>& one,
+                        const std::optional<Holder>& other) noexcept {
+    return one && other ? one->kind == other->kind && one->count == other->count &&
+                              (one->count > 1 || one->token == other->token)
+                        : !one && !other;
+}
+
+/// When the key will first have expired on one of the servers whose replies came at `now`.
+inline Time first_expiry(const Result& result, Time now) noexcept {
+    Time first = never;
+    for (const Reply& reply : replies_in(result)) {
+        if (reply[0].number > 0 && reply[3].number >= 0) {
+            first = std::min(first, after(after(now, to_span(Millis{reply[3].number})), Millis{1}));
+        }
+    }
+    return first;
 }
 
 /// Why a lock is busy, for a timeout's message.

@@ -27,6 +27,12 @@ inline Request renew_request(const LockConfig& config, std::string_view token, M
             .on_dissent = std::move(on_missing)};
 }
 
+/// Replies 0 if the hold is not ours, as a renewal does, but writes nothing.
+inline Request verify_request(const LockConfig& config, std::string_view token) {
+    static constinit ScriptSource source{lua::holds, "return holds(token) and 1 or 0"};
+    return {.script = source.script(), .keys = 1, .words = {config.key, token, config.kind.mode}};
+}
+
 /// When to renew next. Times are rounded down to a grid, so that renewals go out in batches.
 constexpr Time renewal_due(Time sent, Span ttl) noexcept {
     const Time due = sent + ttl / 3;

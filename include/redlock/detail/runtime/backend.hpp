@@ -3,6 +3,7 @@
 #include <redlock/detail/os/fifo_semaphore.hpp>
 #include <redlock/detail/runtime/client_state.hpp>
 #include <redlock/detail/runtime/operation.hpp>
+#include <redlock/watch.hpp>
 
 #include <functional>
 #include <memory>
@@ -13,6 +14,7 @@
 namespace redlock::detail {
 
 class Lease;
+struct Lock;
 
 /// One waiter's means of being woken by the server.
 class Subscription {
@@ -51,6 +53,15 @@ public:
     /// Renews the lease if its settings say so, and announces its loss, until it is dropped.
     virtual void keep(const std::shared_ptr<Lease>& /*lease*/) {}
     virtual void drop(Lease& /*lease*/) noexcept {}
+
+    /// Has the lease's key tracked once the hold is a second old, so that a deletion is noticed.
+    virtual void track(Lease& /*lease*/) noexcept {}
+
+    /// Starts to tell `callback` who holds the key of `lock`. Null where nothing could run it.
+    [[nodiscard]] virtual std::unique_ptr<ActiveWatch>
+    watch(const std::shared_ptr<Lock>& /*lock*/, std::unique_ptr<HolderCallback> /*callback*/) {
+        return nullptr;
+    }
 
     /// On a quorum: what restores the hold on a server that a renewal found without it.
     [[nodiscard]] virtual OnDissent restorer(const std::shared_ptr<Lease>& /*lease*/) { return {}; }

@@ -7,6 +7,7 @@
 #include <redlock/guard.hpp>
 #include <redlock/holder.hpp>
 #include <redlock/options.hpp>
+#include <redlock/watch.hpp>
 
 #include <memory>
 #include <optional>
@@ -49,6 +50,7 @@ public:
     [[nodiscard]] REDLOCK_DECL const std::string& key() const noexcept;
     [[nodiscard]] REDLOCK_DECL std::optional<Holder> holder() const;
     [[nodiscard]] REDLOCK_DECL bool force_unlock() const;
+    REDLOCK_DECL Watch watch(std::unique_ptr<HolderCallback> callback) const;
 
     [[nodiscard]] const std::shared_ptr<Lock>& of(Side side) const noexcept {
         return side == Side::reader ? reader_ : main_;

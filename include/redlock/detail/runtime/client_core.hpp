@@ -3,6 +3,7 @@
 #include <redlock/detail/os/fork.hpp>
 #include <redlock/detail/runtime/backend.hpp>
 #include <redlock/detail/runtime/client_runtime.hpp>
+#include <redlock/detail/runtime/holder_watch.hpp>
 
 #include <memory>
 #include <string>
@@ -60,6 +61,12 @@ public:
     void prepare() override { here().start(); }
     void keep(const std::shared_ptr<Lease>& lease) override { here().renewer.keep(lease); }
     void drop(Lease& lease) noexcept override { here().renewer.drop(lease); }
+    void track(Lease& lease) noexcept override { here().renewer.track(lease); }
+
+    [[nodiscard]] std::unique_ptr<ActiveWatch>
+    watch(const std::shared_ptr<Lock>& lock, std::unique_ptr<HolderCallback> callback) override {
+        return std::make_unique<HolderWatch>(lock, here(), std::move(callback));
+    }
 
     [[nodiscard]] OnDissent restorer(const std::shared_ptr<Lease>& lease) override {
         return here().renewer.restorer(lease);

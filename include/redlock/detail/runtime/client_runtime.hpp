@@ -143,8 +143,8 @@ public:
     const std::shared_ptr<CallbackRunner> callbacks = std::make_shared<CallbackRunner>();
     LoopDriver driver{*router, *callbacks, *this,
                       [this](EventLoop& loop, Time now) { return each_turn(loop, now); }};
-    Renewer renewer{driver, *callbacks, state};
     Subscriber subscriber{driver, *router};
+    Renewer renewer{driver, *callbacks, subscriber.tracker(), state};
     Sender sender;
 
 private:

@@ -10,6 +10,9 @@ Guard::operator bool() const& noexcept { return hold_ && !hold_->given_up(); }
 detail::Time Guard::until() const noexcept { return hold_ ? hold_->until() : detail::Time{}; }
 
 std::stop_token Guard::lost_token() const noexcept {
+    if (valid() && !hold_->lease->wants_tracking.exchange(true)) {
+        hold_->lock->backend->track(*hold_->lease);
+    }
     return hold_ ? hold_->events->lost_token(!hold_->inherited()) : std::stop_token{};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/protocol/grant.hpp>
 #include <redlock/detail/protocol/renew.hpp>
 #include <redlock/detail/runtime/client_state.hpp>
@@ -69,9 +70,13 @@ public:
     bool observed = false;            ///< Somebody listens for its events.
     std::weak_ptr<HoldEvents> events; ///< Only callback threads lock this.
 
-    // These two belong to the renewer, under its mutex.
+    std::atomic<bool> wants_tracking{false}; ///< Its lost token has been asked for.
+
+    // These belong to the renewer, under its mutex.
     std::optional<Timetable::iterator> entry;
     Time renew_at = never;
+    Time track_at = never;
+    std::weak_ptr<Waker> tracking; ///< The task that looks out for a deletion, once it has begun.
 
 private:
     std::atomic<Loss> loss_{Loss::expired};

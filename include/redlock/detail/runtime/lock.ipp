@@ -158,6 +158,13 @@ std::optional<Holder> BasicLock::holder() const {
     return holder_in(result);
 }
 
+Watch BasicLock::watch(std::unique_ptr<HolderCallback> callback) const {
+    const std::shared_ptr<Lock> lock = main_; // The callback may destroy `this` at once.
+    require_argument(lock->config->topology != Topology::context,
+                     "watch() needs a redlock::Client; a redisContext has no thread to run it on");
+    return Watch{lock->backend->watch(lock, std::move(callback))};
+}
+
 bool BasicLock::force_unlock() const {
     const LockConfig& config = *main_->config;
     const Result result = send_blocking(*main_, force_release_request(config));

@@ -4,7 +4,7 @@
 #include <redlock/detail/protocol/restore.hpp>
 #include <redlock/detail/runtime/callback_runner.hpp>
 #include <redlock/detail/runtime/hold_events.hpp>
-#include <redlock/detail/runtime/loop_driver.hpp>
+#include <redlock/detail/runtime/look_task.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -14,12 +14,14 @@
 namespace redlock::detail {
 
 /// Keeps a Client's leases: starts each renewal when it is due, and posts the loss of a lease that
-/// has run out. It waits for no reply, so a hung server delays only its own locks.
+/// has run out or whose key has been deleted. It waits for no reply, so a hung server delays only
+/// its own locks.
 class Renewer {
 public:
-    Renewer(LoopDriver& driver, CallbackRunner& callbacks, ClientState& state) noexcept
-        : driver_{driver}, callbacks_{callbacks}, counters_{state.counters}, handover_{
-                                                                                 state.handover} {}
+    Renewer(LoopDriver& driver, CallbackRunner& callbacks, Tracker& tracker,
+            ClientState& state) noexcept
+        : driver_{driver}, callbacks_{callbacks}, tracker_{tracker}, counters_{state.counters},
+          handover_{state.handover} {}
 
     void keep(const std::shared_ptr<Lease>& lease) {
         const LockConfig& config = *lease->config;
@@ -41,6 +43,20 @@ public:
         const std::lock_guard lock{mutex_};
         if (lease.entry) {
             (void)take_out(lease);
+        }
+    }
+
+    /// Looks out for the deletion of the lease's key, from when the hold is a second old.
+    void track(Lease& lease) noexcept {
+        std::unique_lock lock{mutex_};
+        if (lease.entry) {
+            const Time due = lease.track_at = lease.began + Millis{1'000};
+            reschedule(leases_, *lease.entry, next_look(lease));
+            lock.unlock();
+            // The thread comes by often enough to find a later time, so a short hold wakes nobody.
+            if (due < Clock::now() + longest_sleep) {
+                driver_.notify();
+            }
         }
     }
 
@@ -74,10 +90,12 @@ public:
         // not wake the thread for each of them.
         planned_ = std::min(planned_ > now ? planned_ : never, first_due(leases_));
         // Timers stand still while the machine is suspended, and leases do not.
-        return planned_ == never ? never : std::min(planned_, now + Millis{250});
+        return planned_ == never ? never : std::min(planned_, now + longest_sleep);
     }
 
 private:
+    static constexpr Millis longest_sleep{250};
+
     /// One try at renewing one lease.
     class Renewal final : public SimpleTask {
     public:
@@ -123,6 +141,28 @@ private:
         RestoreMachine machine_;
     };
 
+    /// Asks whether the key still holds the token, each time that it changes, until the lease ends.
+    class DeletionWatch final : public LookTask {
+    public:
+        DeletionWatch(Renewer& renewer, const std::shared_ptr<Lease>& lease)
+            : LookTask{renewer.driver_, renewer.tracker_, lease->config,
+                       verify_request(*lease->config, lease->token)},
+              renewer_{renewer}, lease_{lease} {}
+
+    private:
+        [[nodiscard]] bool wanted() noexcept override { return lease_->validity.valid(); }
+
+        void on_look(LookMachine& look, Time /*now*/) override {
+            if (!look.result().fault && !look.result().yes) {
+                lease_->lose(Lease::Loss::taken);
+                renewer_.renew_at(*lease_, never);
+            }
+        }
+
+        Renewer& renewer_;
+        std::shared_ptr<Lease> lease_;
+    };
+
     /// The event of a renewal.
     struct Notice final : Job {
         Notice(std::shared_ptr<Lease> renewed, Fault failure) noexcept
@@ -139,9 +179,9 @@ private:
         Fault fault;
     };
 
-    /// When the lease is due for a renewal or runs out; at once if it has ended.
+    /// When the lease is due for a renewal or for tracking, or runs out; at once if it has ended.
     static Time next_look(Lease& lease) noexcept {
-        return std::min(lease.renew_at, lease.validity.until());
+        return std::min({lease.renew_at, lease.track_at, lease.validity.until()});
     }
 
     Timetable::node_type take_out(Lease& lease) noexcept {
@@ -151,6 +191,9 @@ private:
             handover_.end_run(*lease.config, lease.token);
         }
         --counters_.held;
+        if (const std::shared_ptr<Waker> tracking = lease.tracking.lock()) {
+            tracking->wake();
+        }
         return leases_.extract(*std::exchange(lease.entry, std::nullopt));
     }
 
@@ -173,7 +216,19 @@ private:
                 lease->renew_at = now + Millis{10};
             }
         }
+        if (lease->track_at <= now) {
+            start_tracking(lease, now);
+        }
         reschedule(leases_, *lease->entry, next_look(*lease));
+    }
+
+    void start_tracking(const std::shared_ptr<Lease>& lease, Time now) noexcept try {
+        const auto task = std::make_shared<DeletionWatch>(*this, lease);
+        driver_.spawn(task, Time{});
+        lease->tracking = task;
+        lease->track_at = never;
+    } catch (const std::bad_alloc&) {
+        lease->track_at = now + Millis{10};
     }
 
     /// The I/O thread calls `poll` again before it sleeps, so it need not be told.
@@ -187,6 +242,7 @@ private:
 
     LoopDriver& driver_;
     CallbackRunner& callbacks_;
+    Tracker& tracker_;
     Counters& counters_;
     LocalHandover& handover_;
     std::mutex mutex_;

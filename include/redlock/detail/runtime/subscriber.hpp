@@ -4,6 +4,7 @@
 #include <redlock/detail/protocol/early_claim.hpp>
 #include <redlock/detail/runtime/backend.hpp>
 #include <redlock/detail/runtime/loop_driver.hpp>
+#include <redlock/detail/runtime/tracker.hpp>
 
 #include <cstdint>
 #include <map>
@@ -18,6 +19,7 @@ namespace redlock::detail {
 
 /// Keeps a Client subscribed to one channel for each key that it waits for, and wakes the waiter
 /// that a message names. It is only a shortcut: a waiter that hears nothing still checks in.
+/// Its `Tracker` subscribes to the servers' own reports of changes to keys.
 class Subscriber final : private Pipeline::Listener {
 public:
     Subscriber(LoopDriver& driver, Router& router) : driver_{driver}, router_{router} {
@@ -28,8 +30,11 @@ public:
         return std::make_unique<Waiter>(*this, key, waker);
     }
 
+    [[nodiscard]] Tracker& tracker() noexcept { return tracker_; }
+
     /// Does what is due, on the I/O thread. Returns when to call it again.
     Time poll(EventLoop& loop, Time now) {
+        const Time tracking = tracker_.poll(loop, now);
         const std::lock_guard lock{mutex_};
         if (std::exchange(connection_failed_, false)) {
             drop_failed_subscriptions(now);
@@ -37,11 +42,12 @@ public:
         for (int count = 0; count < jobs_per_turn && first_due(reviews_) <= now; ++count) {
             review(static_cast<Channel&>(*reviews_.begin()->second), loop, now);
         }
-        if (!channels_.empty() && now >= next_ping_) {
+        const bool in_use = !channels_.empty() || tracker_.in_use();
+        if (in_use && now >= next_ping_) {
             next_ping_ = now + ping_every;
             loop.ping_subscriptions(now + reply_within);
         }
-        return std::min(first_due(reviews_), channels_.empty() ? never : next_ping_);
+        return std::min({tracking, first_due(reviews_), in_use ? next_ping_ : never});
     }
 
 private:
@@ -301,6 +307,7 @@ private:
     std::int64_t last_number_ = 0;
 
     // These belong to the I/O thread.
+    Tracker tracker_{router_};
     int hang_ups_ = 0; ///< How many connections in a row were closed in place of a reply.
     Time paused_until_{};
     Time next_ping_{};
