@@ -20,6 +20,10 @@
 
 namespace redlock {
 
+namespace detail {
+struct ClientAccess;
+} // namespace detail
+
 /// Connections to one deployment, for any number of locks and threads. Locks on a Client are
 /// renewed in the background, told of their loss, and served in order. They ride out transient
 /// faults (a reconnect, a failover) within the caller's time; a refused password or ACL throws at
@@ -77,6 +81,8 @@ public:
     }
 
 private:
+    friend struct detail::ClientAccess;
+
     explicit Client(std::in_place_t /*tag*/, std::shared_ptr<detail::Backend> core) noexcept
         : server_{std::move(core)} {}
 

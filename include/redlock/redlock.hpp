@@ -1,6 +1,7 @@
 #pragma once
 
-// Everything but <redlock/tls.hpp>, which needs OpenSSL, and <redlock/asio.hpp>, which needs Asio.
+// Everything but <redlock/tls.hpp>, which needs OpenSSL, <redlock/asio.hpp>, which needs Asio, and
+// <redlock/testing.hpp>, which is for unit tests.
 
 #include <redlock/acquire_all.hpp>
 #include <redlock/async.hpp>

@@ -7,6 +7,7 @@
 // source file. Exactly one of them includes this header. The CMake target redlock::compiled does
 // both.
 
+#include <redlock/detail/fake/fake.ipp>
 #include <redlock/detail/runtime/acquire_all.ipp>
 #include <redlock/detail/runtime/async.ipp>
 #include <redlock/detail/runtime/client.ipp>

@@ -101,7 +101,7 @@ AnyLock reader_with_guards(const std::shared_ptr<redlock::SharedMutex<>>& lock) 
 
 std::vector<Case> cases(std::initializer_list<Form> forms) {
     std::vector<Case> all;
-    for (int way = 0; way <= static_cast<int>(Way::quorum); ++way) {
+    for (int way = 0; way <= static_cast<int>(Way::fake); ++way) {
         for (const Form form : forms) {
             if (form != Form::permit || static_cast<Way>(way) != Way::quorum) {
                 all.push_back({static_cast<Way>(way), form});
@@ -121,19 +121,39 @@ std::vector<Case> cases_with_async(std::initializer_list<Form> forms) {
     return all;
 }
 
+std::vector<Case> on_servers(std::vector<Case> all) {
+    std::erase_if(all, [](const Case& pair) { return pair.way == Way::fake; });
+    return all;
+}
+
 void PrintTo(const Case& pair, std::ostream* out) {
-    const std::array ways{"context", "queued", "client", "tls", "cluster", "sentinel", "quorum"};
+    const std::array ways{"context", "queued",   "client", "tls",
+                          "cluster", "sentinel", "quorum", "fake"};
     const std::array forms{"mutex", "recursive", "writer", "reader", "permit"};
     *out << (pair.async ? "async_" : "") << ways.at(static_cast<std::size_t>(pair.way)) << '_'
          << forms.at(static_cast<std::size_t>(pair.form));
 }
 
-Contract::Contract() : deployment{deployment_for(GetParam().way)} {
+Deployment& Contract::deployment() {
+    if (faked()) {
+        throw std::logic_error{"a test that needs real servers belongs in a Server... fixture"};
+    }
+    return deployment_for(GetParam().way);
+}
+
+Contract::Contract() {
+    if (!faked()) {
+        (void)deployment(); // Its start is no part of any time that a test measures.
+    }
     static int made = 0;
     key = "lock:" + std::to_string(++made);
 }
 
-Contract::~Contract() { deployment.heal(); }
+Contract::~Contract() {
+    if (!faked()) {
+        deployment_for(GetParam().way).heal();
+    }
+}
 
 AnyLock Contract::make(const Options& options, redlock::ExponentialBackoff retry) {
     return build(GetParam().form, options, retry);
@@ -147,7 +167,7 @@ redlock::detail::Server Contract::server() {
     if (borrowed()) {
         return contexts_.emplace_back(masters().front()->context()).get();
     }
-    return client_of(deployment, {.connect_timeout = 10s});
+    return faked() ? fake_.client() : client_of(deployment(), {.connect_timeout = 10s});
 }
 
 Options Contract::tuned(Options options) const {
@@ -185,9 +205,18 @@ long Contract::count_of(const std::string& name) const {
     return count;
 }
 
-long Contract::copies() const { return count_of(key); }
+std::optional<redlock::Holder> Contract::holder_in_fake() const {
+    return Mutex{fake_.client(), key}.holder();
+}
+
+long Contract::copies() const {
+    return faked() ? static_cast<long>(holder_in_fake().has_value()) : count_of(key);
+}
 
 long Contract::queues() const {
+    if (faked()) {
+        return holder_in_fake().value_or(redlock::Holder{}).waiters > 0 ? 1 : 0;
+    }
     return count_of(key + redlock::detail::companion_suffix(key, "queue"));
 }
 
@@ -196,6 +225,9 @@ bool Contract::nothing_left() const {
 }
 
 long Contract::ttl_on_server() const {
+    if (faked()) {
+        return static_cast<long>(holder_in_fake().value().ttl.value().count());
+    }
     long longest = 0;
     for (const Redis* const master : masters()) {
         longest = std::max<long>(longest, (*master)({"PTTL", key}).number);
@@ -204,13 +236,15 @@ long Contract::ttl_on_server() const {
 }
 
 void Contract::freeze() {
-    frozen_ = masters();
+    fake_.set_reachable(false);
+    frozen_ = faked() ? std::vector<Redis*>{} : masters();
     for (Redis* const master : frozen_) {
         master->freeze();
     }
 }
 
 void Contract::resume() {
+    fake_.set_reachable(true);
     for (Redis* const master : frozen_) {
         master->resume();
     }
@@ -221,6 +255,11 @@ INSTANTIATE_TEST_SUITE_P(Every, Contract,
                                                              Form::writer, Form::reader,
                                                              Form::permit})),
                          testing::PrintToStringParamName{});
+INSTANTIATE_TEST_SUITE_P(
+    Every, ServerContract,
+    testing::ValuesIn(on_servers(cases_with_async({Form::mutex, Form::recursive, Form::writer,
+                                                   Form::reader, Form::permit}))),
+    testing::PrintToStringParamName{});
 INSTANTIATE_TEST_SUITE_P(Every, GuardContract,
                          testing::ValuesIn(cases_with_async({Form::mutex, Form::writer,
                                                              Form::reader, Form::permit})),
@@ -233,6 +272,8 @@ INSTANTIATE_TEST_SUITE_P(Every, LockContract,
                          testing::ValuesIn(cases({Form::mutex, Form::recursive, Form::writer})),
                          testing::PrintToStringParamName{});
 INSTANTIATE_TEST_SUITE_P(Every, Family, testing::ValuesIn(cases({Form::mutex})),
+                         testing::PrintToStringParamName{});
+INSTANTIATE_TEST_SUITE_P(Every, ServerFamily, testing::ValuesIn(on_servers(cases({Form::mutex}))),
                          testing::PrintToStringParamName{});
 INSTANTIATE_TEST_SUITE_P(Every, Permits, testing::ValuesIn(cases({Form::permit})),
                          testing::PrintToStringParamName{});

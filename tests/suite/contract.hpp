@@ -2,13 +2,15 @@
 
 #include "suite/common.hpp"
 
+#include <redlock/testing.hpp>
+
 #include <ostream>
 #include <stop_token>
 
 /// The contract that every kind of lock keeps on every deployment: one suite, run over all pairs.
 namespace suite {
 
-enum class Way { context, queued, client, tls, cluster, sentinel, quorum };
+enum class Way { context, queued, client, tls, cluster, sentinel, quorum, fake };
 enum class Form { mutex, recursive, writer, reader, permit };
 
 struct Case {
@@ -23,6 +25,9 @@ void PrintTo(const Case& pair, std::ostream* out);
 std::vector<Case> cases(std::initializer_list<Form> forms);
 /// Those, and each of them that has asynchronous calls once more.
 std::vector<Case> cases_with_async(std::initializer_list<Form> forms);
+
+/// Those of `all` that have real servers.
+std::vector<Case> on_servers(std::vector<Case> all);
 
 /// Any kind of lock, through guards.
 struct AnyLock {
@@ -77,9 +82,11 @@ protected:
         return GetParam().way == Way::context || GetParam().way == Way::queued;
     }
 
-    /// Where the key is.
-    [[nodiscard]] std::vector<Redis*> masters() const { return deployment.masters_of(key); }
+    /// Where the key is. These three need real servers.
+    [[nodiscard]] static Deployment& deployment();
+    [[nodiscard]] std::vector<Redis*> masters() const { return deployment().masters_of(key); }
     void on_masters(const Words& words) const;
+
     /// How many masters have the key, and how many have its queue.
     [[nodiscard]] long copies() const;
     [[nodiscard]] long queues() const;
@@ -90,17 +97,21 @@ protected:
     void freeze();
     void resume();
 
-    Deployment& deployment;
     std::string key;
 
 private:
+    [[nodiscard]] static bool faked() { return GetParam().way == Way::fake; }
+    [[nodiscard]] std::optional<redlock::Holder> holder_in_fake() const;
     [[nodiscard]] long count_of(const std::string& name) const;
     AnyLock build(Form form, const Options& wanted, redlock::ExponentialBackoff retry);
 
+    redlock::testing::Fake fake_;
     std::vector<Context> contexts_;
     std::vector<Redis*> frozen_;
 };
 
+/// Where there are real servers, to break or to look into.
+class ServerContract : public Contract {};
 /// Where `acquire` takes a stop token, and `adopt` exists.
 class GuardContract : public Contract {};
 /// Where holds have fences.
@@ -109,7 +120,9 @@ class FenceContract : public Contract {};
 class LockContract : public Contract {};
 /// Once for each deployment, for tests that make their own locks.
 class Family : public Contract {};
-/// The same, where there are semaphores.
+/// The same, where there are real servers.
+class ServerFamily : public Contract {};
+/// Once for each deployment that has semaphores.
 class Permits : public Contract {};
 
 } // namespace suite

@@ -4,7 +4,7 @@
 
 namespace suite {
 
-TEST_P(Contract, ARefusalNamesItsCauseAndIsNeverBusy) {
+TEST_P(ServerContract, ARefusalNamesItsCauseAndIsNeverBusy) {
     const AnyLock lock = make();
     for (const bool busy : {false, true}) {
         const Guard held = busy ? rival().acquire() : Guard{};
@@ -22,7 +22,7 @@ TEST_P(Contract, ARefusalNamesItsCauseAndIsNeverBusy) {
     EXPECT_TRUE(nothing_left());
 }
 
-TEST_P(Contract, AHoldCanBeKeptAndReleasedOnAFullServer) {
+TEST_P(ServerContract, AHoldCanBeKeptAndReleasedOnAFullServer) {
     Guard guard = make().acquire();
     ASSERT_TRUE(eventually([&] { return static_cast<std::size_t>(copies()) == masters().size(); }));
     on_masters({"CONFIG", "SET", "maxmemory", "1"});
@@ -31,7 +31,7 @@ TEST_P(Contract, AHoldCanBeKeptAndReleasedOnAFullServer) {
     on_masters({"CONFIG", "SET", "maxmemory", "0"});
 }
 
-TEST_P(Contract, FlushedScriptsAreSentAgainAtEveryStep) {
+TEST_P(ServerContract, FlushedScriptsAreSentAgainAtEveryStep) {
     const AnyLock lock = make();
     const AnyLock other = rival();
     for (int round = 0; round < 2; ++round) {
@@ -49,7 +49,7 @@ TEST_P(Contract, FlushedScriptsAreSentAgainAtEveryStep) {
     }
 }
 
-TEST_P(Contract, AGuardEndsInTimeWhenItsServerIsKilledAndARestartWorks) {
+TEST_P(ServerContract, AGuardEndsInTimeWhenItsServerIsKilledAndARestartWorks) {
     EventLog log;
     const AnyLock lock = make({.io_timeout = 700ms, .on_event = log.sink()});
     Guard survivor = make().acquire();
@@ -67,14 +67,14 @@ TEST_P(Contract, AGuardEndsInTimeWhenItsServerIsKilledAndARestartWorks) {
     EXPECT_EQ(log.of(Event::Kind::error)[0].error, Errc::unreachable);
     EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)lock.try_acquire(); }, {"127.0.0.1:"}));
 
-    deployment.heal();
+    deployment().heal();
     Guard after = borrowed() ? make().acquire() : lock.acquire();
     EXPECT_TRUE(!fenced || fence(after) > before);
     EXPECT_TRUE(borrowed() || !extend(survivor, 1s));
     EXPECT_EQ(release(after), Release::released);
 }
 
-TEST_P(Contract, AGuardUnwindsInTimeWhenItsServerIsFrozen) {
+TEST_P(ServerContract, AGuardUnwindsInTimeWhenItsServerIsFrozen) {
     EventLog log;
     const AnyLock lock = make({.io_timeout = 500ms, .on_event = log.sink()});
     Stopwatch watch;
@@ -90,7 +90,7 @@ TEST_P(Contract, AGuardUnwindsInTimeWhenItsServerIsFrozen) {
     EXPECT_EQ(log.of(Event::Kind::error).size(), GetParam().async ? 0U : 1U);
 }
 
-TEST_P(Contract, AnAcquireThatAFrozenServerRunsLateLeavesNoKey) {
+TEST_P(ServerContract, AnAcquireThatAFrozenServerRunsLateLeavesNoKey) {
     {
         const AnyLock lock = make({.io_timeout = 500ms});
         freeze();
@@ -103,7 +103,7 @@ TEST_P(Contract, AnAcquireThatAFrozenServerRunsLateLeavesNoKey) {
     EXPECT_TRUE(nothing_left());
 }
 
-TEST_P(Contract, ALateReplyIsNeverTakenForAnotherRequests) {
+TEST_P(ServerContract, ALateReplyIsNeverTakenForAnotherRequests) {
     const AnyLock other = rival();
     const AnyLock lock = make({.io_timeout = 500ms});
     freeze();
@@ -118,7 +118,7 @@ TEST_P(Contract, ALateReplyIsNeverTakenForAnotherRequests) {
     }
 }
 
-TEST_P(Contract, AGrantThatComesAfterItsTtlIsNotAHold) {
+TEST_P(ServerContract, AGrantThatComesAfterItsTtlIsNotAHold) {
     const AnyLock lock = make({.ttl = 100ms, .io_timeout = 20s});
     EXPECT_FALSE(lock.holder()); // Connects, so that the request leaves before the thaw.
     if (GetParam().async) {
@@ -134,12 +134,12 @@ TEST_P(Contract, AGrantThatComesAfterItsTtlIsNotAHold) {
     EXPECT_TRUE(lock.try_acquire_for(10s).token().size() > 32);
 }
 
-TEST_P(Contract, APeerThatClosesDuringALargeWriteIsAnErrorNotASignal) {
+TEST_P(ServerContract, APeerThatClosesDuringALargeWriteIsAnErrorNotASignal) {
     key.assign(std::size_t{6} << 20U, 'k');
     const AnyLock lock = make({.io_timeout = 300ms});
     on_masters({"CONFIG", "SET", "client-query-buffer-limit", "1mb"});
     EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)lock.try_acquire(); }));
-    for (const Redis* const server : deployment.servers()) {
+    for (const Redis* const server : deployment().servers()) {
         (*server)({"CONFIG", "SET", "client-query-buffer-limit", "1gb"});
     }
 }

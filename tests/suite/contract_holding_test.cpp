@@ -44,8 +44,9 @@ TEST_P(Contract, AWaitEndsAtItsDeadlineAndLeavesNothing) {
     EXPECT_GE(watch.ms(), 150); // The caller's deadline replaces the policy's.
     EXPECT_LT(watch.ms(), 150 + slack);
     EXPECT_TRUE(eventually([&] { return queues() == 0; }, 500ms));
-    EXPECT_TRUE(fails_with(Errc::timeout, [&] { (void)lock.acquire(); },
-                           {key, held.token(), "127.0.0.1:", "expires in"}));
+    EXPECT_TRUE(fails_with(
+        Errc::timeout, [&] { (void)lock.acquire(); },
+        {key, held.token(), GetParam().way == Way::fake ? "Fake" : "127.0.0.1:", "expires in"}));
 }
 
 TEST_P(Contract, ContendersNeverOverlap) {
@@ -116,7 +117,7 @@ TEST_P(Contract, AShorterExtendNeverShortensAHold) {
     EXPECT_GT(guard.remaining(), 45s);
 }
 
-TEST_P(Contract, AKeyThatIsNotALockIsBusyAndIsExplained) {
+TEST_P(ServerContract, AKeyThatIsNotALockIsBusyAndIsExplained) {
     const AnyLock lock = make({}, {.max_wait = 30ms});
     for (const Words& words :
          {Words{"SET", key, "who\nelse"}, Words{"RPUSH", key, "x"}, Words{"ZADD", key, "1", "x"}}) {
@@ -231,7 +232,7 @@ TEST_P(FenceContract, FencesRiseFromHoldToHoldAndNeedAHold) {
     EXPECT_FALSE(guard.valid());
 }
 
-TEST_P(FenceContract, FencesRiseByOneWhileTheServersClockIsBehindThem) {
+TEST_P(ServerFamily, FencesRiseByOneWhileTheServersClockIsBehindThem) {
     const std::string counter = key + redlock::detail::companion_suffix(key, "fence");
     on_masters({"SET", counter, "4000000000000001"});
     EXPECT_EQ(make().acquire().fence(), 4'000'000'000'000'002U);

@@ -37,7 +37,7 @@ TEST_P(Contract, AStreamOfSignalsCausesNoFailureAndMovesNoDeadline) {
     resume();
 }
 
-TEST_P(Contract, AForkedChildNeitherHoldsNorReleasesAndMakesItsOwnTokens) {
+TEST_P(ServerContract, AForkedChildNeitherHoldsNorReleasesAndMakesItsOwnTokens) {
     const Scratch scratch;
     const AnyLock lock = make();
     Guard guard = lock.acquire();

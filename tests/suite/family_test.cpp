@@ -10,7 +10,7 @@ using redlock::RecursiveMutex;
 using redlock::Semaphore;
 using redlock::SharedMutex;
 
-TEST_P(Family, ReentryCountsRenewsAndFindsOutAboutALoss) {
+TEST_P(ServerFamily, ReentryCountsRenewsAndFindsOutAboutALoss) {
     RecursiveMutex mutex{server(), key, tuned({.ttl = 20s, .renew = false})};
     const AnyLock other = rival();
     mutex.lock();

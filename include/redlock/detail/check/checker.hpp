@@ -208,7 +208,7 @@ private:
         std::vector<Finding> all;
         const ServerFindings whole{all, name_};
         const bool quorum = terms_.layout == Layout::quorum;
-        if (inventory_.masters.empty() || (quorum && unfound.transient())) {
+        if ((inventory_.masters.empty() && unfound) || (quorum && unfound.transient())) {
             whole.add(Severity::error, "no lock can be had: " + whole.cause(unfound),
                       "Start the servers, or correct the URL.");
         }

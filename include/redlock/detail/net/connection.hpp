@@ -153,7 +153,7 @@ private:
             result.fault = {Cause::other, "the context is inside MULTI"};
             result.unsure = true;
         } else {
-            result.yes = reply.number > 0 || reply[0].number > 0 || reply.text == "OK";
+            result.yes = is_yes(reply);
         }
         if (report_ && fault) {
             report_->on_failure(result.fault);

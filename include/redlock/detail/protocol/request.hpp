@@ -67,10 +67,15 @@ struct Request {
     }
 };
 
+/// Whether a reply is OK, a positive number, or an array that starts with one.
+inline bool is_yes(const Reply& reply) noexcept {
+    return reply.number > 0 || reply[0].number > 0 || reply.text == "OK";
+}
+
 struct Result {
     Fault fault{};
     Reply reply{};
-    /// The reply was OK, a positive number, or an array that starts with one.
+    /// The reply `is_yes`.
     bool yes = false;
     /// There is a fault, but the request may have taken effect.
     bool unsure = false;

@@ -13,7 +13,7 @@ namespace redlock::detail {
 
 /// What stands behind a Client and every lock and guard made from it. Each process that uses it
 /// gets a runtime of its own.
-class ClientCore final : public Backend {
+class ClientCore : public Backend {
 public:
     /// Connects, or throws.
     ClientCore(Plan plan, const ClientOptions& options)
