@@ -72,7 +72,7 @@ public:
         case State::attempting: return on_answer(now, conditions);
         case State::taking_back: return on_taken_back(now, conditions);
         case State::asking_policy: return retry_or_give_up(now, conditions);
-        case State::withdrawing: return on_withdrawn(now);
+        case State::withdrawing: return on_withdrawn(now, conditions);
         case State::explaining: return on_explained();
         case State::done: break;
         }
@@ -193,6 +193,9 @@ private:
     }
 
     Step attempt(Time now, const Conditions& conditions) {
+        if (conditions.stopped) { // The stop came while the request before this one was in flight.
+            return give_up(Outcome::cancelled, now, conditions);
+        }
         // A message comes to the waiter that is next, and a key that has just changed hands may
         // well do so again. At other times a claim would only add to the cost of a freeze.
         const bool early = pacing_.notified() || (!found_busy_ && conditions.known_busy);
@@ -252,7 +255,9 @@ private:
             if (waits_for_replicas(result.fault)) {
                 faults_.note(std::move(result.fault));
                 claim_.spend_token();
-                return send_release(State::taking_back, claim_.undo(), limit(), now);
+                return conditions.stopped
+                           ? give_up(Outcome::cancelled, now, conditions)
+                           : send_release(State::taking_back, claim_.undo(), limit(), now);
             }
             if (asked_to_join && result.fault.concerns_companion()) {
                 // An ACL may allow no more than the plain recipe.
@@ -373,16 +378,16 @@ private:
         // A server that has just been silent would only use up the rest of the caller's time.
         return needs_clean_up_ && fault().cause != Cause::timed_out
                    ? send_release(State::withdrawing, claim_.withdrawal(), limit(), now)
-                   : explain_timeout(now);
+                   : explain_timeout(now, conditions);
     }
 
-    Step on_withdrawn(Time now) {
-        needs_clean_up_ = std::exchange(request_, nullptr)->result().fault.transient();
-        return explain_timeout(now);
+    Step on_withdrawn(Time now, const Conditions& conditions) {
+        needs_clean_up_ = std::exchange(request_, nullptr)->result().fault.may_pass();
+        return explain_timeout(now, conditions);
     }
 
-    Step explain_timeout(Time now) {
-        if (outcome_ == Outcome::busy && budget_.insists()) {
+    Step explain_timeout(Time now, const Conditions& conditions) {
+        if (outcome_ == Outcome::busy && budget_.insists() && !conditions.stopped) {
             return send(State::explaining, inspect_request(config_), limit(), now);
         }
         state_ = State::done;

@@ -97,9 +97,11 @@ public:
     /// Whether a release has answered the latest check-in by granting the key.
     [[nodiscard]] bool granted_by_release() const noexcept { return early_.granted(); }
 
-    /// Removes what the server has under the token, and leaves a poller's entry standing.
+    /// Removes what the server has under the token, and leaves a poller's entry standing. On a
+    /// context it removes that too, since nothing can be sent after an unanswered request's undo.
     [[nodiscard]] Request undo() const {
-        return release_request(config_, token_, role_ == Role::queued ? name() : "");
+        const bool leaves = role_ == Role::queued || config_.topology == Topology::context;
+        return release_request(config_, token_, leaves ? name() : "");
     }
 
     /// Its `undo` is about to be sent.

@@ -44,6 +44,12 @@ struct Fault {
                cause == Cause::full || cause == Cause::proxy || cause == Cause::split;
     }
 
+    /// Whether a release that nobody waits for should be repeated. It can outwait a full memory or
+    /// disk too.
+    [[nodiscard]] bool may_pass() const noexcept {
+        return transient() || cause == Cause::exhausted;
+    }
+
     /// Whether a script that names two keys might work with the lock's key alone.
     [[nodiscard]] bool concerns_companion() const noexcept {
         return cause == Cause::split || cause == Cause::forbidden || cause == Cause::wrong_type ||

@@ -200,8 +200,7 @@ private:
         }
         const Step step = machine_->resume(now);
         state_ = machine_->state();
-        if (state_ == State::failed &&
-            (machine_->fault().transient() || machine_->fault().cause == Cause::exhausted)) {
+        if (state_ == State::failed && machine_->fault().may_pass()) {
             return leave_to_background(client_ != nullptr, now);
         }
         if (state_ == State::handed_over) {
