@@ -1,11 +1,6 @@
-# Only tests/fuzz/run builds these, since they need Clang.
-add_custom_target(redlock_fuzzers)
-foreach(name IN ITEMS url redirect topology duration)
-  add_executable(redlock_fuzz_${name} EXCLUDE_FROM_ALL parsers.cpp)
-  target_compile_definitions(redlock_fuzz_${name} PRIVATE REDLOCK_FUZZ_TARGET=${name})
-  target_link_libraries(redlock_fuzz_${name} PRIVATE redlock::redlock redlock_warnings)
-  set(flags -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-  target_compile_options(redlock_fuzz_${name} PRIVATE ${flags})
-  target_link_options(redlock_fuzz_${name} PRIVATE ${flags})
-  add_dependencies(redlock_fuzzers redlock_fuzz_${name})
-endforeach()
+# Only tests/fuzz/run builds this, since it needs Clang.
+add_executable(redlock_fuzzers EXCLUDE_FROM_ALL parsers.cpp)
+target_link_libraries(redlock_fuzzers PRIVATE redlock::redlock redlock_warnings)
+set(flags -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+target_compile_options(redlock_fuzzers PRIVATE ${flags})
+target_link_options(redlock_fuzzers PRIVATE ${flags})

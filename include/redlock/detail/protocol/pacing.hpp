@@ -36,7 +36,7 @@ public:
         if (queued && advice.holder_ends_in >= Millis::zero()) {
             // Behind a holder that renews a short ttl, looking at each expiry would be polling.
             const Time soonest = began >= expiry_check_ ? began + interval * 2 / 3 : began;
-            const Millis ends_in = std::min(advice.holder_ends_in + Millis{1}, interval);
+            const Millis ends_in = std::min(advice.holder_ends_in, interval) + Millis{1};
             expiry_check_ = std::max(now + ends_in, soonest);
             due_ = std::min(due_, expiry_check_);
         }
