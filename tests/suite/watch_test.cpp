@@ -3,6 +3,8 @@
 #include "suite/contract.hpp"
 #include "support/twemproxy.hpp"
 
+#include <redlock/testing.hpp>
+
 #include <array>
 
 namespace suite {
@@ -59,12 +61,13 @@ inline bool tracks(const Redis& server) {
     });
 }
 
-/// Once for each deployment of a Client.
+/// Once for each deployment of a Client that has servers.
 class Watched : public Contract {};
 
 inline std::vector<Case> client_cases() {
     std::vector<Case> all = cases({Form::mutex});
-    std::erase_if(all, [](const Case& pair) { return pair.way < Way::client; });
+    std::erase_if(all,
+                  [](const Case& pair) { return pair.way < Way::client || pair.way == Way::fake; });
     return all;
 }
 
@@ -373,6 +376,20 @@ TEST_F(Watching, AReaderHearsOfItsOwnRemovalAndOfNoOthers) {
     redis({"ZREM", "k", goes.token()});
     EXPECT_TRUE(eventually([&] { return lost[1].stop_requested() && readers == 1; }));
     EXPECT_FALSE(lost[0].stop_requested());
+}
+
+TEST(WatchingElsewhere, OnAFakeAWatchAndAHoldLook) {
+    redlock::testing::Fake fake;
+    Mutex mutex{fake.client(), "k", {.ttl = 10min}};
+    const Guard guard = mutex.acquire();
+    const std::stop_token lost = guard.lost_token();
+    Sightings seen;
+    const Watch watch = mutex.watch(seen.sink());
+    EXPECT_TRUE(seen.reach(guard.token()));
+    EXPECT_TRUE(throughout(1'200ms, [&] { return guard.valid(); }));
+    EXPECT_TRUE(Mutex(fake.client(), "k").force_unlock());
+    EXPECT_TRUE(seen.reach("nobody"));
+    EXPECT_TRUE(eventually([&] { return lost.stop_requested(); }));
 }
 
 TEST(WatchingElsewhere, ItFollowsASentinelFailover) {

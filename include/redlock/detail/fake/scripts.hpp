@@ -43,6 +43,7 @@ private:
             add(release_request(plain, "", "waiter"), &FakeScript::release);
             add(linger_request(plain, "", {}), &FakeScript::linger);
             add(renew_request(plain, "", {}), &FakeScript::renew);
+            add(verify_request(plain, ""), &FakeScript::verify);
             add(adopt_request(plain, "", ""), &FakeScript::adopt);
             add(downgrade_request(plain, "", ""), &FakeScript::downgrade);
             add(fence_request(plain, "", "", ""), &FakeScript::fence);
@@ -130,6 +131,8 @@ private:
         }
         return answer(held);
     }
+
+    Reply verify() { return answer(key_.holds(token(), mode())); }
 
     Reply renew() {
         const bool held = key_.holds(token(), mode());
