@@ -13,7 +13,7 @@
 namespace redlock::detail {
 
 /// One lock's holders and queue in a `testing::Fake`. It keeps the rules of the scripts in
-/// protocol/lua.hpp, except that it answers an early claim with a reservation.
+/// protocol/lua_queue.hpp, except that it answers an early claim with a reservation.
 class FakeKey {
 public:
     /// What a hold takes: a mode as the scripts name it, and a number of permits.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/lock_config.hpp>
-#include <redlock/detail/protocol/lua.hpp>
+#include <redlock/detail/protocol/lua_queue.hpp>
 #include <redlock/detail/protocol/request.hpp>
 
 #include <string_view>
@@ -69,38 +69,47 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
             return {1}
         end
     )lua",
-                                         lua::holds, lua::queue, R"lua(
-        local ttl, name, ticket, address = tonumber(ARGV[3]), ARGV[4], ARGV[5], ARGV[6]
+                                         lua::basics, lua::queue, lua::standing, R"lua(
+        local name, ticket, address = ARGV[4], ARGV[5], ARGV[6]
         local polls = name ~= '' and name ~= token
-        local reservation = mode ~= 'x' and 'next ' .. (polls and name or token)
-        local reserved = reservation and holds(reservation)
-        local size = mode ~= 'x' and tonumber(ARGV[8])
-        if reserved and not size then
-            take_over(reservation, ttl)
-            return {1}
-        elseif reserved then
-            -- Release 0.1.0 reserves one member of an empty key, which says only whose turn it is.
-            remove_members(reservation)
-            trim()
-        end
-        if type(seen) == 'string' then value = seen end
-        if value == token or not value and holds(token) then
-            prolong(token, ttl)
-            return {1}
-        end
-
         local barrier = polls and mode == 'x'
-        local first = reserved and head() or serve(name)
-        local our_turn = reserved or not first or first.name == name or first.unseen and name == ''
-        -- A reader that polls joins the queue once writers have had turns, and then passes them.
-        local passes = polls and mode == 'r' and first and first.wants == 'b' and not first.unseen
-        if (our_turn or barrier or passes) and has_room(mode, size) then
-            admit(token, mode, ARGV[3], size)
-            if first then
-                dequeue(name)
-                serve()
+        local size = mode ~= 'x' and tonumber(ARGV[8])
+        local first, our_turn, passes
+        if type(seen) == 'string' then value = seen end
+        if value and value ~= token then
+            -- Someone else has the key to itself, so all that is left to do is to wait.
+            first = head(true)
+            our_turn = not first or first.name == name
+        else
+    )lua", lua::holds, lua::hand_over, lua::serve, R"lua(
+            local ttl = tonumber(ARGV[3])
+            local reservation = mode ~= 'x' and 'next ' .. (polls and name or token)
+            local reserved = reservation and holds(reservation)
+            if reserved and not size then
+                take_over(reservation, ttl)
+                return {1}
+            elseif reserved then
+                -- Release 0.1.0 reserves one member of an empty key, which says only whose turn it is.
+                remove_members(reservation)
+                trim()
             end
-            return {1}
+            if value or holds(token) then
+                prolong(token, ttl)
+                return {1}
+            end
+
+            first = reserved and head() or serve(name)
+            our_turn = reserved or not first or first.name == name or first.unseen and name == ''
+            -- A reader that polls joins the queue once writers have had turns, and then passes them.
+            passes = polls and mode == 'r' and first and first.wants == 'b' and not first.unseen
+            if (our_turn or barrier or passes) and has_room(mode, size) then
+                admit(token, mode, ARGV[3], size)
+                if first then
+                    dequeue(name)
+                    serve()
+                end
+                return {1}
+            end
         end
         local obstacle = address == '' and
             (string_value() or first and first.wants ~= 'b' and first.name or ''):sub(1, 38) or nil
@@ -117,8 +126,10 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
         elseif not place and ticket ~= '0' and redis.call('ZCOUNT', queue, ticket, ticket) == 0 then
             place = ticket
         elseif not place then
-            local last = redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or 0
-            place = digits(math.max(micros(), last + 1))
+            place = digits(micros())
+            if redis.call('ZCOUNT', queue, place, '+inf') > 0 then
+                place = digits(redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] + 1)
+            end
         end
         if our_turn and mode == 'x' and ARGV[8] then
             address = ('%s%014.0f%s'):format(address:sub(1, 1), millis() + ARGV[8], address:sub(16))
@@ -127,8 +138,9 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
         local entry = '1 ' .. due .. ' ' .. (barrier and 'b' or mode) .. (size and '*' .. size or '') .. ' '
             .. (address == '' and '-' or address) .. ' ' .. name
         redis.call('ZADD', queue, place, entry, '-' .. place, 'at ' .. name)
-        local keep_for = ARGV[7] + 0 > 2000 and ARGV[7] or '2000'
-        if redis.call('PTTL', queue) < keep_for + 0 then redis.call('PEXPIRE', queue, keep_for) end
+        -- With a little to spare, most check-ins of a busy queue need not write its expiry.
+        local keep_for = math.max(ARGV[7], 2000)
+        if redis.call('PTTL', queue) < keep_for then redis.call('PEXPIRE', queue, digits(keep_for + 50)) end
 
         local ends_in = redis.call('PTTL', key)
         if mode ~= 'x' and mode ~= 'r' then
@@ -161,7 +173,7 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
 /// the queue. Safe to repeat.
 inline Request downgrade_request(const LockConfig& config, std::string_view token,
                                  std::string_view previous) {
-    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
+    static constinit ScriptSource source{lua::basics, lua::holds, lua::queue, lua::standing, lua::hand_over, lua::serve, R"lua(
         if holds(token) then
             prolong(token, tonumber(ARGV[3]))
             return 1
@@ -185,7 +197,7 @@ inline Request adopt_request(const LockConfig& config, std::string_view token,
     if (config.kind.from_writer) {
         return downgrade_request(config, token, previous);
     }
-    static constinit ScriptSource source{lua::holds, R"lua(
+    static constinit ScriptSource source{lua::basics, lua::holds, R"lua(
         local ttl, previous = tonumber(ARGV[3]), ARGV[4]
         if holds(token) then
             prolong(token, ttl)

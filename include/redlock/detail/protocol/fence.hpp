@@ -29,7 +29,7 @@ inline constexpr std::string_view draw_fence = R"lua(
 /// Replies with a fence, or with 0 if the hold is not ours.
 inline Request fence_request(const LockConfig& config, std::string_view token,
                              std::string_view counter, std::string_view floor) {
-    static constinit ScriptSource source{lua::holds, "if not holds(token) then return 0 end",
+    static constinit ScriptSource source{lua::basics, lua::holds, "if not holds(token) then return 0 end",
                                          lua::draw_fence};
     return {.script = source.script(),
             .keys = 2,
@@ -40,7 +40,7 @@ inline Request fence_request(const LockConfig& config, std::string_view token,
 
 /// Replies with a fence without looking at the lock's key, for a slot that is half migrated.
 inline Request unchecked_fence_request(const LockConfig& config, std::string_view counter) {
-    static constinit ScriptSource source{lua::holds, lua::draw_fence};
+    static constinit ScriptSource source{lua::basics, lua::draw_fence};
     return {.script = source.script(),
             .keys = 1,
             .words = {counter, "", "", "0"},

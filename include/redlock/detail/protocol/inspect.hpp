@@ -1,7 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/lock_config.hpp>
-#include <redlock/detail/protocol/lua.hpp>
+#include <redlock/detail/protocol/lua_queue.hpp>
 #include <redlock/detail/protocol/request.hpp>
 #include <redlock/holder.hpp>
 
@@ -15,7 +15,7 @@ namespace redlock::detail {
 
 /// Replies {number of holders, Holder::Kind, token, ttl, waiters, the names of the first hundred}.
 inline Request inspect_request(const LockConfig& config) {
-    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
+    static constinit ScriptSource source{lua::basics, lua::queue, lua::standing, R"lua(
         local ttl = redis.call('PTTL', key)
         if ttl == -2 then return {0} end
         -- Only the front of a long queue is searched for dead waiters, to bound the work.
@@ -143,7 +143,7 @@ inline std::string explain(const std::optional<Holder>& holder) {
 /// Removes the key and serves the queue. It is never sent twice, since the second would remove the
 /// next holder's.
 inline Request force_release_request(const LockConfig& config) {
-    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
+    static constinit ScriptSource source{lua::basics, lua::holds, lua::queue, lua::standing, lua::hand_over, lua::serve, R"lua(
         local existed = redis.call('EXISTS', key)
         vacated = existed == 1
         pcall(serve)

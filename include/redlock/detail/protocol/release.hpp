@@ -1,7 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/lock_config.hpp>
-#include <redlock/detail/protocol/lua.hpp>
+#include <redlock/detail/protocol/lua_queue.hpp>
 #include <redlock/detail/protocol/retry.hpp>
 
 #include <algorithm>
@@ -34,7 +34,16 @@ inline Request release_request(const LockConfig& config, std::string_view token,
             return redis.call('DEL', KEYS[1])
         end
     )lua",
-                                         lua::holds, lua::queue, R"lua(
+                                         lua::basics, lua::queue, lua::hand_over, R"lua(
+        -- The next most usual: the first waiter wants the key to itself, and is still there.
+        if ours then
+            local ok, written = pcall(function()
+                local waiter = head()
+                return waiter and waiter.wants == 'x' and hand_over(waiter)
+            end)
+            if ok and written then return 2 end
+        end
+    )lua", lua::holds, lua::standing, lua::serve, R"lua(
         local name = ARGV[3] or ''
         local held = ours or holds(token)
         local first = name ~= '' and head()
@@ -71,7 +80,7 @@ inline Request release_request(const LockConfig& config, std::string_view token,
 /// under a token that nobody has, so that no late renewal can prolong it. Replies as a release
 /// does.
 inline Request linger_request(const LockConfig& config, std::string_view token, Millis left) {
-    static constinit ScriptSource source{lua::holds, lua::queue, R"lua(
+    static constinit ScriptSource source{lua::basics, lua::holds, lua::queue, lua::hand_over, R"lua(
         local previous, left = ARGV[3], tonumber(ARGV[4])
         if not holds(previous) then return 0 end
         -- A request that comes late adds no time. The plain recipe's ACL refuses PTTL.

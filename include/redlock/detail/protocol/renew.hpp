@@ -14,7 +14,7 @@ namespace redlock::detail {
 /// Makes the hold last at least `ttl` from now. Replies 0 if it is not ours. It is safe to repeat.
 inline Request renew_request(const LockConfig& config, std::string_view token, Millis ttl,
                              OnDissent on_missing = {}) {
-    static constinit ScriptSource source{lua::holds, R"lua(
+    static constinit ScriptSource source{lua::basics, lua::holds, R"lua(
         if not holds(token) then return 0 end
         prolong(token, tonumber(ARGV[3]))
         return 1
@@ -29,7 +29,7 @@ inline Request renew_request(const LockConfig& config, std::string_view token, M
 
 /// Replies 0 if the hold is not ours, as a renewal does, but writes nothing.
 inline Request verify_request(const LockConfig& config, std::string_view token) {
-    static constinit ScriptSource source{lua::holds, "return holds(token) and 1 or 0"};
+    static constinit ScriptSource source{lua::basics, lua::holds, "return holds(token) and 1 or 0"};
     return {.script = source.script(), .keys = 1, .words = {config.key, token, config.kind.mode}};
 }
 

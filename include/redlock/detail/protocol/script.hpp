@@ -58,7 +58,7 @@ struct Script {
     std::string digest;
 };
 
-/// A script as it stands in our source, in up to four parts.
+/// A script as it stands in our source, in up to ten parts.
 class ScriptSource {
 public:
     template <class... Parts> constexpr explicit ScriptSource(Parts... parts) : parts_{parts...} {}
@@ -84,7 +84,7 @@ private:
         return {text, sha1_hex(text)};
     }
 
-    std::array<std::string_view, 4> parts_;
+    std::array<std::string_view, 10> parts_;
     Once<Script> script_;
 };
 
