@@ -44,7 +44,7 @@ public:
         stop_.reset();
         batch_.clear();
         for (Attempt& attempt : pending_) {
-            attempt.call.unregister();
+            attempt.call->unregister();
         }
     }
 
@@ -55,7 +55,7 @@ public:
             guards.reserve(taken_.size());
             rethrow_if_failed();
             if (!failed_.empty()) {
-                failed_.front().call.report();
+                failed_.front().call->report();
             }
             if (taken_.size() < locks_.size()) {
                 const Lock& lock = *locks_.front();
@@ -65,16 +65,17 @@ public:
             }
             const auto silence = std::make_shared<std::atomic<Time>>();
             for (const Attempt& attempt : taken_) {
-                attempt.call.hold()->siblings_silent_until = silence;
+                attempt.call->hold()->siblings_silent_until = silence;
             }
         } catch (...) {
             for (const Attempt& attempt : taken_) {
-                (void)GuardAccess::make(attempt.call.hold()); // Releases what a rollback could not.
+                // The guard releases what a rollback could not.
+                (void)GuardAccess::make(attempt.call->hold());
             }
             throw;
         }
         for (const Attempt& attempt : taken_) {
-            guards.push_back(attempt.call.finish());
+            guards.push_back(attempt.call->finish());
         }
         return guards;
     }
@@ -96,15 +97,13 @@ private:
         /// Without a `budget` it is a single try, which begins at `start`.
         Attempt(const Caller& caller, const std::shared_ptr<Lock>& lock, RetryBudget* budget,
                 Time start)
-            : call{caller,
-                   lock,
-                   budget != nullptr ? *budget : once,
-                   {.in_batch = budget == nullptr}} {
+            : call{lock->backend->make_acquire(caller, lock, budget != nullptr ? *budget : once,
+                                               {.in_batch = budget == nullptr})} {
             once.begin(start);
         }
 
         RetryBudget once{FixedBackoff{}, Span::zero()};
-        AcquireCall call;
+        std::unique_ptr<AcquireCall> call;
     };
 
     Step resume(Time now) override {
@@ -134,8 +133,8 @@ private:
         batch_.clear();
         taken_.splice(taken_.end(), pending_);
         for (const Attempt& attempt : taken_) {
-            if (attempt.call.hold()) {
-                attempt.call.hold()->forget_release();
+            if (attempt.call->hold()) {
+                attempt.call->hold()->forget_release();
             }
         }
         return roll_back(now);
@@ -147,16 +146,16 @@ private:
             return count == 1 ? wait_for_next(now) : extend_worn_holds(now);
         }
         for (std::size_t index = 0; index < count; ++index) {
-            batch_.add(pending_
-                           .emplace_back(caller_, locks_[taken_.size() + index], nullptr,
-                                         std::min(now, budget_.deadline()))
-                           .call);
+            batch_.add(*pending_
+                            .emplace_back(caller_, locks_[taken_.size() + index], nullptr,
+                                          std::min(now, budget_.deadline()))
+                            .call);
         }
         return begin(State::trying, now);
     }
 
     Step on_tried(Time now) {
-        while (!pending_.empty() && pending_.front().call.hold()) {
+        while (!pending_.empty() && pending_.front().call->hold()) {
             taken_.splice(taken_.end(), pending_, pending_.begin());
         }
         // After a busy key the batches start small again, since more of them may be busy.
@@ -164,7 +163,7 @@ private:
         if (pending_.empty()) {
             return take_next(now);
         }
-        const AcquireCall& first = pending_.front().call;
+        const AcquireCall& first = *pending_.front().call;
         if (first.failed_for_good() || (first.met_fault() && now >= budget_.deadline())) {
             failed_.splice(failed_.end(), pending_, pending_.begin());
             return roll_back(now);
@@ -173,12 +172,12 @@ private:
     }
 
     Step wait_for_next(Time now) {
-        batch_.add(pending_.emplace_back(caller_, locks_[taken_.size()], &budget_, now).call);
+        batch_.add(*pending_.emplace_back(caller_, locks_[taken_.size()], &budget_, now).call);
         return begin(State::waiting, now);
     }
 
     Step on_waited(Time now) {
-        const bool granted = pending_.front().call.hold() != nullptr;
+        const bool granted = pending_.front().call->hold() != nullptr;
         std::list<Attempt>& list = granted ? taken_ : failed_;
         list.splice(list.end(), pending_);
         return granted ? take_next(now) : roll_back(now);
@@ -187,7 +186,7 @@ private:
     /// Without renewal, the wait for later keys would be charged to the earlier ones.
     Step extend_worn_holds(Time now) {
         for (const Attempt& attempt : taken_) {
-            const std::shared_ptr<Hold>& hold = attempt.call.hold();
+            const std::shared_ptr<Hold>& hold = attempt.call->hold();
             if (const Millis ttl = hold->lease->config->ttl; hold->until() - now < ttl * 2 / 3) {
                 batch_.add(
                     *owned_.emplace_back(std::make_unique<ExtendCall>(hold, ttl, limit(now))));
@@ -198,7 +197,7 @@ private:
 
     [[nodiscard]] bool all_valid() const noexcept {
         return std::all_of(taken_.begin(), taken_.end(), [](const Attempt& attempt) {
-            return attempt.call.hold()->until() != Time{};
+            return attempt.call->hold()->until() != Time{};
         });
     }
 
@@ -212,7 +211,7 @@ private:
     Step release(State next, const std::list<Attempt>& attempts, Time now) {
         owned_.reserve(owned_.size() + attempts.size());
         for (const Attempt& attempt : attempts) {
-            if (const std::shared_ptr<Hold>& hold = attempt.call.hold()) {
+            if (const std::shared_ptr<Hold>& hold = attempt.call->hold()) {
                 batch_.add(*owned_.emplace_back(std::make_unique<ReleaseCall>(hold, limit(now))));
             }
         }

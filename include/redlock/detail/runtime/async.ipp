@@ -9,12 +9,13 @@ namespace redlock {
 
 Async<Guard> detail::async_acquire_lock(const std::shared_ptr<Lock>& lock, RetryBudget budget,
                                         std::stop_token stop) {
-    return make_async<Guard, AcquireCall>(
+    return make_async<Guard, ClientAcquireCall>(
         lock->backend, [lock, budget = std::move(budget), stop = std::move(stop)](
-                           std::optional<AcquireCall>& call, Caller caller) mutable {
+                           std::optional<ClientAcquireCall>& call, Caller caller) mutable {
             caller.stop = std::move(stop);
             budget.begin(Clock::now());
-            call.emplace(caller, lock, budget, AcquireCall::Extras{});
+            call.emplace(ClientCore::of(*lock->backend).here(), caller, lock, budget,
+                         AcquireExtras{});
         });
 }
 

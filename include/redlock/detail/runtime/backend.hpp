@@ -1,35 +1,23 @@
 #pragma once
 
-#include <redlock/detail/os/fifo_semaphore.hpp>
+#include <redlock/detail/protocol/lock_config.hpp>
+#include <redlock/detail/runtime/caller.hpp>
 #include <redlock/detail/runtime/client_state.hpp>
 #include <redlock/detail/runtime/operation.hpp>
+#include <redlock/detail/runtime/subscription.hpp>
 #include <redlock/watch.hpp>
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 
 namespace redlock::detail {
 
+class AcquireCall;
 class Lease;
+class RetryBudget;
 struct Lock;
-
-/// One waiter's means of being woken by the server.
-class Subscription {
-public:
-    virtual ~Subscription() = default;
-
-    /// Starts to subscribe, unless that has been done. The waiter is woken when it takes effect.
-    /// Returns the wake address: 's' for a shard channel or 'p' for a plain one, the message to
-    /// publish, and what follows the key in the channel's name. It is empty while the waiter cannot
-    /// hear. Without `subscribe`, it only uses a subscription that other waiters have made.
-    [[nodiscard]] virtual std::string wake_address(bool subscribe) = 0;
-
-    /// If a message has come since the last call: the proof that it carried, which may be empty.
-    [[nodiscard]] virtual std::optional<std::string> take_message() noexcept = 0;
-};
 
 /// All that a lock needs from a context or a Client. Safe for any number of threads.
 class Backend {
@@ -43,12 +31,15 @@ public:
     /// A Client gives up early if `operation`, which may be null, is stopped.
     virtual void send(std::span<Exchange> exchanges, const Operation* operation) = 0;
 
-    // The other methods are for what only a Client does.
+    /// An acquire of `lock`, which must be built on this backend, for a driver to run.
+    [[nodiscard]] virtual std::unique_ptr<AcquireCall>
+    make_acquire(const Caller& caller, const std::shared_ptr<Lock>& lock, RetryBudget& budget,
+                 AcquireExtras extras) = 0;
+
+    // The other methods are for what only a Client does. They are virtual so that a program which
+    // uses only a context compiles none of it.
 
     [[nodiscard]] virtual ClientState* client_state() { return nullptr; }
-
-    /// Starts the threads that a hold needs, so that a lock is never granted without them.
-    virtual void prepare() {}
 
     /// Renews the lease if its settings say so, and announces its loss, until it is dropped.
     virtual void keep(const std::shared_ptr<Lease>& /*lease*/) {}
@@ -73,17 +64,18 @@ public:
                                        const std::shared_ptr<Lease>& /*lease*/,
                                        Time /*valid_until*/) {}
 
-    /// Repeats a release in the background, once `when` has come.
-    virtual void release_at(Time /*when*/, const std::shared_ptr<const LockConfig>& /*config*/,
-                            const Request& /*release*/) {}
+    /// Tells the Client's other callers and its counters that a release has had its answer, which
+    /// may be that the key was `taken`.
+    virtual void note_release(const LockConfig& /*config*/, bool /*taken*/) {}
+
+    /// As the methods of `LocalHandover`.
+    virtual bool pass_on(const Lease& /*lease*/, Path /*path*/, Time /*until*/) noexcept {
+        return false;
+    }
+    virtual void end_run(const Lease& /*lease*/) noexcept {}
 
     /// Tells the Client's observer that the hold of a guard that has gone was passed on locally.
     virtual void report_passed_on(Lease& /*lease*/) {}
-
-    /// What limits the requests of that urgency that are in flight to the server of `key`.
-    [[nodiscard]] virtual FifoSemaphore* room_for(const std::string& /*key*/, Urgency /*urgency*/) {
-        return nullptr;
-    }
 
     /// Null where there is no connection to subscribe on. `key` must outlive the subscription.
     [[nodiscard]] virtual std::unique_ptr<Subscription> subscribe(const std::string& /*key*/,

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <redlock/detail/os/signal.hpp>
+#include <redlock/detail/os/fifo_semaphore.hpp>
 
 #include <atomic>
 #include <stop_token>
+#include <string_view>
 
 namespace redlock::detail {
 
@@ -13,6 +14,13 @@ struct Caller {
     std::stop_token stop{};
     std::stop_token cancel{}; ///< Stops when nobody awaits an asynchronous call any more.
     bool asynchronous = false;
+};
+
+/// What only some acquires need. Whatever it points to must outlive the call.
+struct AcquireExtras {
+    const FifoSemaphore::Permit* permit = nullptr; ///< Nothing is sent until it is granted.
+    const std::string_view* adopted = nullptr;     ///< The token whose hold to take over.
+    bool in_batch = false; ///< It is sent with others, and does not wait for room by itself.
 };
 
 /// Wakes a caller when one of its tokens or its Client's shutdown stops it.

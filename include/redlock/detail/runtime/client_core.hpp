@@ -2,6 +2,7 @@
 
 #include <redlock/detail/os/fork.hpp>
 #include <redlock/detail/runtime/backend.hpp>
+#include <redlock/detail/runtime/client_acquire_call.hpp>
 #include <redlock/detail/runtime/client_runtime.hpp>
 #include <redlock/detail/runtime/holder_watch.hpp>
 
@@ -57,8 +58,14 @@ public:
         }
     }
 
+    [[nodiscard]] std::unique_ptr<AcquireCall> make_acquire(const Caller& caller,
+                                                            const std::shared_ptr<Lock>& lock,
+                                                            RetryBudget& budget,
+                                                            AcquireExtras extras) override {
+        return std::make_unique<ClientAcquireCall>(here(), caller, lock, budget, extras);
+    }
+
     [[nodiscard]] ClientState* client_state() override { return &here().state; }
-    void prepare() override { here().start(); }
     void keep(const std::shared_ptr<Lease>& lease) override { here().renewer.keep(lease); }
     void drop(Lease& lease) noexcept override { here().renewer.drop(lease); }
     void track(Lease& lease) noexcept override { here().renewer.track(lease); }
@@ -77,18 +84,22 @@ public:
         here().release_in_background(config, std::move(release), lease, valid_until);
     }
 
-    void release_at(Time when, const std::shared_ptr<const LockConfig>& config,
-                    const Request& release) override {
-        here().release_in_background(config, release, nullptr, {}, when);
+    void note_release(const LockConfig& config, bool taken) override {
+        ClientRuntime& runtime = here();
+        runtime.state.counters.losses += taken ? 1 : 0;
+        runtime.lines.note_release(config);
+    }
+
+    bool pass_on(const Lease& lease, Path path, Time until) noexcept override {
+        return here().handover.pass_on(*lease.config, lease.token, path, until);
+    }
+
+    void end_run(const Lease& lease) noexcept override {
+        here().handover.end_run(*lease.config, lease.token);
     }
 
     void report_passed_on(Lease& lease) override {
         here().report(lease, ReleaseMachine::State::released, {});
-    }
-
-    [[nodiscard]] FifoSemaphore* room_for(const std::string& key, Urgency urgency) override {
-        Sender::Capacity& capacity = here().sender.capacity_for(key);
-        return urgency == Urgency::routine ? &capacity.routine : &capacity.acquires;
     }
 
     [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key,

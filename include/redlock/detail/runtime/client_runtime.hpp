@@ -7,6 +7,7 @@
 #include <redlock/detail/runtime/renewer.hpp>
 #include <redlock/detail/runtime/sender.hpp>
 #include <redlock/detail/runtime/subscriber.hpp>
+#include <redlock/detail/runtime/wait_lines.hpp>
 #include <redlock/stats.hpp>
 
 #include <atomic>
@@ -70,7 +71,7 @@ public:
         auto ended = [this, lease = std::move(lease)](ReleaseMachine::State outcome,
                                                       const Fault& fault) {
             if (lease) {
-                state.lines.note_release(*lease->config);
+                lines.note_release(*lease->config);
                 report(*lease, outcome, fault);
             }
         };
@@ -139,12 +140,14 @@ private:
 
 public:
     ClientState state;
+    WaitLines lines;
+    LocalHandover handover;
     const std::shared_ptr<Router> router;
     const std::shared_ptr<CallbackRunner> callbacks = std::make_shared<CallbackRunner>();
     LoopDriver driver{*router, *callbacks, *this,
                       [this](EventLoop& loop, Time now) { return each_turn(loop, now); }};
     Subscriber subscriber{driver, *router};
-    Renewer renewer{driver, *callbacks, subscriber.tracker(), state};
+    Renewer renewer{driver, *callbacks, subscriber.tracker(), state.counters, handover};
     Sender sender;
 
 private:

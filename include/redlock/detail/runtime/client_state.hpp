@@ -1,9 +1,9 @@
 #pragma once
 
-#include <redlock/detail/runtime/local_handover.hpp>
-#include <redlock/detail/runtime/wait_lines.hpp>
+#include <redlock/detail/os/clock.hpp>
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <stop_token>
 
@@ -21,10 +21,9 @@ struct Counters {
     std::atomic<Span::rep> hold_time{0};
 };
 
-/// What all the callers of one Client in one process have in common. A context has none of it.
+/// The counts and flags that all the callers of one Client in one process share. A context has
+/// none.
 struct ClientState {
-    WaitLines lines;
-    LocalHandover handover;
     Counters counters;
     std::stop_source shutdown;
     std::atomic<bool> threads_ended{false}; ///< Nothing runs in the background any more.

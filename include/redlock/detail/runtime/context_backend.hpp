@@ -2,7 +2,7 @@
 
 #include <redlock/detail/os/fork.hpp>
 #include <redlock/detail/route/context.hpp>
-#include <redlock/detail/runtime/backend.hpp>
+#include <redlock/detail/runtime/acquire_call.hpp>
 
 namespace redlock::detail {
 
@@ -16,6 +16,12 @@ public:
     }
     void send(std::span<Exchange> exchanges, const Operation* /*operation*/) override {
         route_.get(context_).send(exchanges);
+    }
+    [[nodiscard]] std::unique_ptr<AcquireCall> make_acquire(const Caller& caller,
+                                                            const std::shared_ptr<Lock>& lock,
+                                                            RetryBudget& budget,
+                                                            AcquireExtras extras) override {
+        return std::make_unique<AcquireCall>(caller, lock, budget, extras);
     }
 
 private:

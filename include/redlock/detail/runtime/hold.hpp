@@ -54,9 +54,8 @@ public:
     /// Passes the key to the Client's next caller, in place of a release, if `local_handover`
     /// allows it. `was_until` is what `give_up` returned.
     bool pass_on(Time was_until) noexcept {
-        if (const LockConfig& config = *lease->config; config.hands_over_locally()) {
-            passed_on_ = lock->backend->client_state()->handover.pass_on(config, lease->token, path,
-                                                                         was_until);
+        if (lease->config->hands_over_locally()) {
+            passed_on_ = lock->backend->pass_on(*lease, path, was_until);
         }
         return passed_on_;
     }
@@ -74,8 +73,8 @@ public:
 
     /// Sends the Client's other callers to the server, because this hold will not be passed on.
     void end_run() const noexcept {
-        if (const LockConfig& config = *lease->config; config.hands_over_locally()) {
-            lock->backend->client_state()->handover.end_run(config, lease->token);
+        if (lease->config->hands_over_locally()) {
+            lock->backend->end_run(*lease);
         }
     }
 

@@ -208,9 +208,8 @@ private:
         } else if (state_ == State::taken) {
             lease.lose_in_hindsight();
         }
-        if (step.finished() && client_ != nullptr) {
-            client_->counters.losses += state_ == State::taken ? 1 : 0;
-            client_->lines.note_release(*lease.config);
+        if (step.finished()) {
+            hold_->lock->backend->note_release(*lease.config, state_ == State::taken);
         }
         return step;
     }

@@ -8,7 +8,7 @@
 
 namespace redlock::detail {
 
-/// Gets the result of one request on the calling thread, riding out transient faults.
+/// Gets the result of one request on the calling thread, and tries again after transient faults.
 inline Result send_blocking(const Lock& lock, Request request) {
     struct Call final : Operation {
         explicit Call(RequestMachine&& request) noexcept : machine{std::move(request)} {}
@@ -39,10 +39,11 @@ BasicLock::~BasicLock() = default;
 Guard BasicLock::acquire(const std::shared_ptr<Lock>& lock, RetryBudget budget,
                          std::stop_token stop, const std::string_view* adopted) {
     Signal signal;
-    AcquireCall call{{signal, std::move(stop)}, lock, budget, {.adopted = adopted}};
+    const std::unique_ptr<AcquireCall> call =
+        lock->backend->make_acquire({signal, std::move(stop)}, lock, budget, {.adopted = adopted});
     budget.begin(Clock::now());
-    run_blocking(call, *lock->backend, signal);
-    return call.finish();
+    run_blocking(*call, *lock->backend, signal);
+    return call->finish();
 }
 
 Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {

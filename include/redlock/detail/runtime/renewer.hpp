@@ -4,6 +4,7 @@
 #include <redlock/detail/protocol/restore.hpp>
 #include <redlock/detail/runtime/callback_runner.hpp>
 #include <redlock/detail/runtime/hold_events.hpp>
+#include <redlock/detail/runtime/local_handover.hpp>
 #include <redlock/detail/runtime/look_task.hpp>
 
 #include <algorithm>
@@ -18,10 +19,10 @@ namespace redlock::detail {
 /// its own locks.
 class Renewer {
 public:
-    Renewer(LoopDriver& driver, CallbackRunner& callbacks, Tracker& tracker,
-            ClientState& state) noexcept
-        : driver_{driver}, callbacks_{callbacks}, tracker_{tracker}, counters_{state.counters},
-          handover_{state.handover} {}
+    Renewer(LoopDriver& driver, CallbackRunner& callbacks, Tracker& tracker, Counters& counters,
+            LocalHandover& handover) noexcept
+        : driver_{driver},
+          callbacks_{callbacks}, tracker_{tracker}, counters_{counters}, handover_{handover} {}
 
     void keep(const std::shared_ptr<Lease>& lease) {
         const LockConfig& config = *lease->config;

@@ -2,8 +2,8 @@
 
 #include <redlock/detail/os/random.hpp>
 #include <redlock/detail/protocol/early_claim.hpp>
-#include <redlock/detail/runtime/backend.hpp>
 #include <redlock/detail/runtime/loop_driver.hpp>
+#include <redlock/detail/runtime/subscription.hpp>
 #include <redlock/detail/runtime/tracker.hpp>
 
 #include <cstdint>

@@ -64,7 +64,7 @@ public:
             return false;
         }
         Signal signal;
-        std::optional<AcquireCall> call;
+        std::unique_ptr<AcquireCall> call;
         const bool held = enter(lock, budget, signal, call);
         call->report();
         return held;
@@ -118,9 +118,9 @@ private:
     }
 
     bool enter(const std::shared_ptr<Lock>& lock, RetryBudget& budget, Signal& signal,
-               std::optional<AcquireCall>& call) {
+               std::unique_ptr<AcquireCall>& call) {
         const auto acquire_once = [&](const FifoSemaphore::Permit& permit) {
-            call.emplace(Caller{signal}, lock, budget, AcquireCall::Extras{&permit});
+            call = lock->backend->make_acquire({signal}, lock, budget, {&permit});
             run_blocking(*call, *lock->backend, signal);
             return GuardAccess::make(call->hold());
         };
