@@ -17,8 +17,7 @@ namespace redlock {
 
 /// Starts `call` as an Asio operation with the signature `void(std::exception_ptr, T)`:
 ///
-///     redlock::Guard guard = co_await redlock::async_run(mutex.async_acquire(),
-///     asio::use_awaitable);
+///     auto guard = co_await redlock::async_run(mutex.async_acquire(), asio::use_awaitable);
 ///
 /// `token` is any completion token. The handler runs on its associated executor, which has work
 /// until then; one with no executor of its own runs on the Client's callback thread. Where Asio has

@@ -28,7 +28,7 @@ struct Event {
         gave_up,  ///< A call ended without the lock: it was busy, timed out or was cancelled.
         renewed,  ///< A renewal or an `extend` succeeded.
         lost,     ///< The hold ended without a release. At most once for each hold.
-        released, ///< The server confirmed the release.
+        released, ///< The hold was released, passed on locally or downgraded.
         error,    ///< A request failed. A hold goes on for as long as it is `valid()`.
     };
 

@@ -102,7 +102,8 @@ public:
     }
 
     /// Turns a writer's hold into a reader's, with no other writer in between, and lets in the
-    /// readers that are next in the queue. It takes one request, and leaves `writer` empty.
+    /// readers that are next in the queue. It takes one request, and leaves `writer` empty. A
+    /// `min_hold` goes on counting from when the writer's hold began.
     ///
     /// Throws `Errc::lost` if the writer's hold had ended. After any `Error` the caller holds
     /// nothing. The guard of a reader or of another key throws `std::invalid_argument`, and is

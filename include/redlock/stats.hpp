@@ -12,7 +12,7 @@ namespace redlock {
 /// What `Client::stats()` returns: figures for all of a Client's locks in this process. Each is
 /// read on its own, so two may be a moment apart.
 struct Stats {
-    std::size_t held = 0;        ///< Holds now. Each reader and each permit is one.
+    std::size_t held = 0;        ///< Holds now. Each guard is one, whatever its permits.
     std::size_t waiting = 0;     ///< Acquires that are under way now.
     std::size_t connections = 0; ///< Connections that are open now, to all servers.
 

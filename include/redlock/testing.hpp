@@ -18,7 +18,8 @@ namespace redlock::testing {
 /// threads and time, but their requests are answered in this process. No URL can select it.
 ///
 /// Each `Fake` has keys of its own. It is a cheap handle: copies share everything, and its Clients
-/// keep it alive. Safe for any number of threads.
+/// keep it alive. Safe for any number of threads. It has no client tracking, so a `watch` notices a
+/// change within about a second.
 class Fake {
 public:
     REDLOCK_DECL Fake();

@@ -370,4 +370,15 @@ TEST(WakeMessages, NameTheirWaiterWithOrWithoutAClaimAndAProof) {
     }
 }
 
+TEST_F(AcquireSteps, ADowngradeTakesTheConnectionsThatItsWriterTook) {
+    const std::string_view writer = "w";
+    config.emplace(config_for(Topology::quorum, {}, Kind::former_writer()));
+    budget.emplace(redlock::FixedBackoff{}, Span::zero()).begin(now);
+    machine.emplace(
+        *config, *budget, [](const LockConfig&) { return std::string{"r"}; }, &writer,
+        Path::shared);
+    resume();
+    EXPECT_EQ(sent_in(step).request.path, Path::shared);
+}
+
 } // namespace machines

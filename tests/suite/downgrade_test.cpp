@@ -38,6 +38,10 @@ TEST_P(Family, ADowngradeLetsWaitingReadersIn) {
     const Guard reader = mutex.downgrade(std::move(writer));
     EXPECT_TRUE(granted(waiter.get()));
     EXPECT_TRUE(reader.valid());
+    const auto soon = std::chrono::system_clock::now() + 30s;
+    EXPECT_TRUE(granted(other.try_acquire_shared_until(soon)));
+    ASSERT_TRUE(other.try_lock_shared_until(soon));
+    other.unlock_shared();
 }
 
 TEST_P(Family, AWriterThatHasEndedIsNotDowngradedAndHarmsNobody) {

@@ -24,6 +24,16 @@ TEST_P(Permits, SeveralAreTakenAllOrNoneAndReleasedTogether) {
     EXPECT_TRUE(nothing_left());
 }
 
+using AsyncPermits = OneServer;
+
+TEST_F(AsyncPermits, SeveralAreTakenAllOrNone) {
+    Semaphore pool{Client{redis.url()}, "k", 5};
+    const Guard three = wait_for_result(pool.async_acquire_many(3));
+    EXPECT_FALSE(granted(wait_for_result(pool.async_try_acquire_many_for(3, 30ms))));
+    const Guard two = wait_for_result(pool.async_try_acquire_many_for(2, 30s));
+    EXPECT_EQ(pool.holder()->count, 5U);
+}
+
 TEST_P(Permits, ANumberThatCanNeverBeGrantedIsRefusedAtOnce) {
     Semaphore pool{server(), key, 5, tuned()};
     EXPECT_TRUE(refused([&] { (void)pool.acquire_many(6); }, "limit of 5"));

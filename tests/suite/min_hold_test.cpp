@@ -69,7 +69,44 @@ TEST_P(Family, KeysThatAcquireAllGivesBackDoNotLinger) {
     EXPECT_TRUE(nothing_left());
 }
 
+TEST_P(Family, ADowngradeDoesNotRestartTheMinHold) {
+    redlock::SharedMutex mutex{server(), key, tuned({.min_hold = 1h})};
+    Guard writer = mutex.acquire();
+    std::this_thread::sleep_for(300ms);
+    EXPECT_EQ(mutex.downgrade(std::move(writer)).release(), Release::released);
+    EXPECT_GT(mutex.holder()->ttl, 59min);
+    EXPECT_LT(mutex.holder()->ttl, 1h - 250ms);
+    EXPECT_TRUE(mutex.force_unlock());
+}
+
 using MinHold = OneServer;
+
+TEST_F(MinHold, ADowngradeThatFailsLeavesIt) {
+    redlock::SharedMutex mutex{Client{redis.url()}, "k", {.io_timeout = 200ms, .min_hold = 1h}};
+    (void)mutex.downgrade(mutex.acquire()); // The server learns the script.
+    mutex.force_unlock();
+    Guard writer = mutex.acquire();
+    redis.freeze();
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)mutex.downgrade(std::move(writer)); }));
+    redis.resume();
+    EXPECT_TRUE(eventually([&] { return redis({"TYPE", "k"}).text != "string"; }));
+    EXPECT_TRUE(throughout(300ms, [&] { return exists(); }));
+}
+
+TEST_F(MinHold, AGrantThatNobodyAwaitsAnyMoreDoesNotLinger) {
+    struct Ignore final : redlock::detail::Receiver<Guard> {
+        void receive(std::exception_ptr /*error*/, Guard /*guard*/) noexcept override {}
+    };
+    std::stop_source cancel;
+    Mutex mutex{Client{redis.url()}, "k", {.min_hold = 1h}};
+    redis({"CLIENT", "PAUSE", "60000", "WRITE"});
+    redlock::detail::AsyncAccess::launcher(mutex.async_try_acquire_for(0s))
+        ->launch(std::make_unique<Ignore>(), cancel.get_token());
+    ASSERT_TRUE(eventually([&] { return redis.info("blocked_clients") == "1"; }));
+    cancel.request_stop(); // As when the awaiting coroutine is destroyed.
+    redis({"CLIENT", "UNPAUSE"});
+    EXPECT_TRUE(eventually([&] { return redis.info("blocked_clients") == "0" && !exists(); }));
+}
 
 TEST_F(MinHold, ItNeedsNoMoreThanThePlainRecipesAcl) {
     redis({"ACL", "SETUSER", "default", "-@all", "+set", "+get", "+del", "+eval", "+evalsha"});

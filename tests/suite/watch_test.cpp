@@ -159,6 +159,19 @@ TEST_F(Watching, AReservationIsNobodyAndAFlushIsAChange) {
     EXPECT_LT(stopwatch.ms(), 100 + slack);
 }
 
+TEST_F(Watching, ReadersThatTakeTheirReservationsAreReportedAsHolders) {
+    const std::string later = "9000000000000";
+    const std::string first = std::string(32, 'a') + "+host";
+    const std::string second = std::string(32, 'b') + "+host";
+    const Watch watch = watch_through(redis.url());
+    ASSERT_TRUE(seen.reach("nobody"));
+    redis({"ZADD", "k", "0", "redlock 1 r", later, "next " + first, later, "next " + second});
+    EXPECT_TRUE(throughout(300ms, [&] { return seen.all().size() == 1; }));
+    redis({"ZADD", "held", "0", "redlock 1 r", later, first, later, second});
+    redis({"RENAME", "held", "k"});
+    EXPECT_TRUE(seen.reach(second));
+}
+
 TEST_F(Watching, AQuietKeyCostsNothingAndABusyOneABoundedRate) {
     const Watch watch = watch_through(redis.url());
     ASSERT_TRUE(seen.keep_up_with({&redis}));

@@ -12,8 +12,9 @@
 
 namespace redlock::detail {
 
-/// One lock's holders and queue in a `testing::Fake`. It keeps the rules of the scripts in
-/// protocol/lua_queue.hpp, except that it answers an early claim with a reservation.
+/// One lock's holders and queue in a `testing::Fake`. It gives the same exclusion and order of
+/// arrival as the scripts in protocol/lua_queue.hpp, by simpler means. Every release serves the
+/// queue, always with reservations, and no reader goes ahead of a barrier.
 class FakeKey {
 public:
     /// What a hold takes: a mode as the scripts name it, and a number of permits.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/fake/key.hpp>
+#include <redlock/detail/protocol/adopt.hpp>
 #include <redlock/detail/protocol/check_in.hpp>
 #include <redlock/detail/protocol/fence.hpp>
 #include <redlock/detail/protocol/inspect.hpp>

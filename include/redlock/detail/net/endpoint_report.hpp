@@ -23,7 +23,6 @@ public:
         return static_cast<EndpointReport&>(connection.report());
     }
 
-    [[nodiscard]] const Endpoint& endpoint() const noexcept { return *node_; }
     [[nodiscard]] bool answered() const noexcept { return stage_ == Stage::answered; }
 
     /// The server has replied to a request, with the error `fault` or with none. `writes` says that

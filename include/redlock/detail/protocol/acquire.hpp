@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/protocol/adopt.hpp>
 #include <redlock/detail/protocol/budget.hpp>
 #include <redlock/detail/protocol/claim.hpp>
 #include <redlock/detail/protocol/conditions.hpp>
@@ -53,10 +54,12 @@ public:
 
     using MakeToken = std::string (*)(const LockConfig&);
 
-    /// With `adopted`, it takes over that token's hold instead of a free lock.
+    /// With `adopted`, it takes over that token's hold instead of a free lock. On the `path` that
+    /// the hold's own acquire took, it cannot overtake that acquire on a quorum's slow server.
     AcquireMachine(const LockConfig& config, RetryBudget& budget, MakeToken make_token,
-                   const std::string_view* adopted = nullptr) noexcept
-        : config_{config}, budget_{budget}, make_token_{make_token}, adopted_{adopted} {}
+                   const std::string_view* adopted = nullptr, Path path = Path::any) noexcept
+        : config_{config}, budget_{budget}, make_token_{make_token}, adopted_{adopted}, path_{
+                                                                                            path} {}
 
     Step resume(Time now, const Conditions& conditions) {
         if (conditions.notified) {
@@ -113,8 +116,6 @@ public:
     [[nodiscard]] bool found_busy() const noexcept { return found_busy_; }
     /// When the latest attempt that got an answer was sent. A hold's validity counts from then.
     [[nodiscard]] Time sent() const noexcept { return sent_; }
-    /// The connections that it took.
-    [[nodiscard]] Path path() const noexcept { return path_; }
     /// What a hold needs, once the outcome is `granted`.
     [[nodiscard]] Grant grant() const {
         return {claim_.token(), sent_, claim_.granted_by_release() ? woke_ : sent_, path_,
@@ -155,8 +156,8 @@ private:
             return consult_policy(now, conditions);
         }
         if (conditions.turn == Turn::behind && conditions.known_busy) {
-            return give_up(Outcome::busy, now,
-                           conditions); // Its time is up, and it never had a turn.
+            // Its time is up, and it never had a turn.
+            return give_up(Outcome::busy, now, conditions);
         }
         if (conditions.throttled) {
             return wait_for_room(now, conditions);
@@ -173,7 +174,9 @@ private:
             return consult_policy(now, conditions);
         }
         uncounted_ = true;
-        path_ = wanted == Urgency::routine ? Path::routine : Path::any;
+        if (adopted_ == nullptr) {
+            path_ = wanted == Urgency::routine ? Path::routine : Path::any;
+        }
         return attempt(now, conditions);
     }
 
@@ -336,8 +339,8 @@ private:
         }
         state_ = State::waiting;
         if (!has_time && outcome_ == Outcome::not_tried && conditions.turn != Turn::locked_out) {
-            return Step::wait(
-                now); // Every call makes an attempt, so that it can tell busy from down.
+            // Every call makes an attempt, so that it can tell busy from down.
+            return Step::wait(now);
         }
         if (!has_time && !gets_another_try()) {
             return give_up(outcome_, now, conditions);
@@ -434,7 +437,7 @@ private:
     Time woke_{}; ///< When the latest attempt, or the latest look at the policy, began.
     Time sent_{};
     std::optional<Advice> advice_;
-    Path path_ = Path::any;
+    Path path_;
     State state_ = State::waiting;
     Outcome outcome_ = Outcome::not_tried;
     bool found_busy_ = false;

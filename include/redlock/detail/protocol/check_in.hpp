@@ -68,8 +68,7 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
             redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[3])
             return {1}
         end
-    )lua",
-                                         lua::basics, lua::queue, lua::standing, R"lua(
+    )lua",     lua::basics,    lua::queue, lua::standing, R"lua(
         local name, ticket, address = ARGV[4], ARGV[5], ARGV[6]
         local polls = name ~= '' and name ~= token
         local barrier = polls and mode == 'x'
@@ -81,7 +80,8 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
             first = head(true)
             our_turn = not first or first.name == name
         else
-    )lua", lua::holds, lua::hand_over, lua::serve, R"lua(
+    )lua",
+                                         lua::holds, lua::hand_over, lua::serve, R"lua(
             local ttl = tonumber(ARGV[3])
             local reservation = mode ~= 'x' and 'next ' .. (polls and name or token)
             local reserved = reservation and holds(reservation)
@@ -89,7 +89,7 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
                 take_over(reservation, ttl)
                 return {1}
             elseif reserved then
-                -- Release 0.1.0 reserves one member of an empty key, which says only whose turn it is.
+                -- Release 0.1.0 reserves one member for each such waiter, which says only that it may try.
                 remove_members(reservation)
                 trim()
             end
@@ -100,7 +100,8 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
 
             first = reserved and head() or serve(name)
             our_turn = reserved or not first or first.name == name or first.unseen and name == ''
-            -- A reader that polls joins the queue once writers have had turns, and then passes them.
+            -- A reader that polls joins the queue only after writers have had turns, so it goes
+            -- ahead of the barriers of writers that poll.
             passes = polls and mode == 'r' and first and first.wants == 'b' and not first.unseen
             if (our_turn or barrier or passes) and has_room(mode, size) then
                 admit(token, mode, ARGV[3], size)
@@ -167,54 +168,6 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
         request.drop_companion();
     }
     return request;
-}
-
-/// Replaces the writer `previous` by the reader `token`, and lets in the readers that are next in
-/// the queue. Safe to repeat.
-inline Request downgrade_request(const LockConfig& config, std::string_view token,
-                                 std::string_view previous) {
-    static constinit ScriptSource source{lua::basics, lua::holds, lua::queue, lua::standing, lua::hand_over, lua::serve, R"lua(
-        if holds(token) then
-            prolong(token, tonumber(ARGV[3]))
-            return 1
-        end
-        if peek('GET', key) ~= ARGV[4] then return 0 end
-        vacated = true
-        admit(token, mode, ARGV[3])
-        pcall(serve)
-        return 1
-    )lua"};
-    return {.script = source.script(),
-            .keys = 2,
-            .words = {config.key, config.queue_key, token, config.kind.mode, config.expiry_text(),
-                      previous},
-            .companion_optional = true};
-}
-
-/// Moves the hold of `previous` to `token`. Safe to repeat.
-inline Request adopt_request(const LockConfig& config, std::string_view token,
-                             std::string_view previous) {
-    if (config.kind.from_writer) {
-        return downgrade_request(config, token, previous);
-    }
-    static constinit ScriptSource source{lua::basics, lua::holds, R"lua(
-        local ttl, previous = tonumber(ARGV[3]), ARGV[4]
-        if holds(token) then
-            prolong(token, ttl)
-        elseif not holds(previous) then
-            return 0
-        elseif mode == 'x' then
-            take_over(previous, math.max(ttl, redis.call('PTTL', key)))
-        elseif redis.call('ZSCORE', key, 'redlock 1 ' .. mode) then
-            take_over(previous, math.max(ttl, redis.call('ZSCORE', key, previous) - millis()))
-        else
-            return 0
-        end
-        return 1
-    )lua"};
-    return {.script = source.script(),
-            .keys = 1,
-            .words = {config.key, token, config.kind.mode, config.expiry_text(), previous}};
 }
 
 } // namespace redlock::detail

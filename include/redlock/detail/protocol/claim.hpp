@@ -101,7 +101,7 @@ public:
     /// context it removes that too, since nothing can be sent after an unanswered request's undo.
     [[nodiscard]] Request undo() const {
         const bool leaves = role_ == Role::queued || config_.topology == Topology::context;
-        return release_request(config_, token_, leaves ? name() : "");
+        return removal(leaves ? name() : "");
     }
 
     /// Its `undo` is about to be sent.
@@ -111,7 +111,7 @@ public:
     void note_undone() noexcept { token_state_ = Token::none; }
 
     /// Removes everything. It is needed only if the claim `left_anything`.
-    [[nodiscard]] Request withdrawal() const { return release_request(config_, token_, name()); }
+    [[nodiscard]] Request withdrawal() const { return removal(name()); }
 
     [[nodiscard]] bool left_anything() const noexcept {
         return token_state_ == Token::in_use || token_state_ == Token::spent ||
@@ -147,6 +147,13 @@ public:
     }
 
 private:
+    /// A downgrade that fails must leave what remains of its writer's `min_hold`.
+    [[nodiscard]] Request removal(std::string_view waiter) const {
+        return config_.kind.from_writer && config_.min_hold > Millis::zero()
+                   ? linger_request(config_, token_, config_.min_hold)
+                   : release_request(config_, token_, waiter);
+    }
+
     /// What its entry in the queue is called; empty if it has none.
     [[nodiscard]] std::string_view name() const noexcept {
         return role_ == Role::queued ? token_ : poller_name_;

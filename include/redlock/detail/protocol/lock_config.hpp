@@ -88,10 +88,9 @@ struct LockConfig {
 
     [[nodiscard]] std::string ttl_text() const { return std::to_string(ttl.count()); }
 
-    /// How long a grant makes the key last, in milliseconds.
-    [[nodiscard]] std::string expiry_text() const {
-        return std::to_string(std::max(ttl, min_hold).count());
-    }
+    /// How long a grant makes the key last.
+    [[nodiscard]] Millis expiry() const noexcept { return std::max(ttl, min_hold); }
+    [[nodiscard]] std::string expiry_text() const { return std::to_string(expiry().count()); }
 
     std::string key;
     std::string queue_key;

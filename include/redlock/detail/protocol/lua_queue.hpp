@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-/// The Lua functions for waiters. Each part needs `basics` and the parts above it.
+/// The Lua functions for waiters. Each part needs `basics`, and most need the parts above them.
 namespace redlock::detail::lua {
 
 /// The queue, a sorted set with two members for each waiter: its entry, scored by its ticket, and

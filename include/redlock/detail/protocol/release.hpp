@@ -33,8 +33,7 @@ inline Request release_request(const LockConfig& config, std::string_view token,
         if ours and not (KEYS[2] and redis.pcall('EXISTS', KEYS[2]) == 1) then
             return redis.call('DEL', KEYS[1])
         end
-    )lua",
-                                         lua::basics, lua::queue, lua::hand_over, R"lua(
+    )lua",     lua::basics,   lua::queue, lua::hand_over, R"lua(
         -- The next most usual: the first waiter wants the key to itself, and is still there.
         if ours then
             local ok, written = pcall(function()
@@ -43,7 +42,8 @@ inline Request release_request(const LockConfig& config, std::string_view token,
             end)
             if ok and written then return 2 end
         end
-    )lua", lua::holds, lua::standing, lua::serve, R"lua(
+    )lua",
+                                         lua::holds, lua::standing, lua::serve, R"lua(
         local name = ARGV[3] or ''
         local held = ours or holds(token)
         local first = name ~= '' and head()
@@ -83,7 +83,7 @@ inline Request linger_request(const LockConfig& config, std::string_view token, 
     static constinit ScriptSource source{lua::basics, lua::holds, lua::queue, lua::hand_over, R"lua(
         local previous, left = ARGV[3], tonumber(ARGV[4])
         if not holds(previous) then return 0 end
-        -- A request that comes late adds no time. The plain recipe's ACL refuses PTTL.
+        -- It never makes the key last longer. The plain recipe's ACL refuses PTTL.
         local remaining = mode == 'x' and tonumber(redis.pcall('PTTL', key)) or left
         if mode ~= 'x' then remaining = redis.call('ZSCORE', key, previous) - millis() end
         take_over(previous, remaining > 0 and math.min(left, remaining) or left)

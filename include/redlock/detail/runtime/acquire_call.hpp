@@ -24,11 +24,10 @@ public:
     /// The `budget` must have begun by the first step.
     AcquireCall(const Caller& caller, std::shared_ptr<Lock> lock, RetryBudget& budget,
                 AcquireExtras extras, const std::stop_token& shutdown = {})
-        : lock_{std::move(lock)}, budget_{budget}, permit_{extras.permit}, machine_{*lock_->config,
-                                                                                    budget,
-                                                                                    make_token,
-                                                                                    extras.adopted},
-          asynchronous_{caller.asynchronous}, stop_{std::in_place, caller, shutdown} {}
+        : lock_{std::move(lock)}, budget_{budget}, permit_{extras.permit},
+          machine_(*lock_->config, budget, make_token, extras.adopted, extras.path),
+          asynchronous_{caller.asynchronous}, cancel_{caller.cancel}, stop_{std::in_place, caller,
+                                                                            shutdown} {}
 
     [[nodiscard]] bool stopped() const noexcept final { return stop_ && stop_->requested(); }
 
@@ -55,7 +54,8 @@ public:
                                                                      : Errc::timeout;
         const std::string cause = hold_ ? "" : failure();
         if (hold_) {
-            hold_->lingers = lock_->config->min_hold > Millis::zero();
+            // A hold that nobody awaits any more has guarded no work.
+            hold_->lingers = lock_->config->min_hold > Millis::zero() && !cancel_.stop_requested();
             hold_->events->open();
         }
         if (lock_->observer) {
@@ -154,6 +154,7 @@ private:
         return lock_->local_cause(cause);
     }
 
+    const std::stop_token cancel_;
     std::optional<StopSignals> stop_; ///< Set until the call is unregistered.
     Time ended_{};
 };

@@ -24,7 +24,7 @@ public:
                       std::atomic<std::size_t>& count, Ended ended)
         : SimpleTask{driver}, config_{std::move(config)},
           machine_{*config_, std::move(release), valid_until,
-                   from + std::min(config_->ttl + Millis{2'000}, Millis{60'000}),
+                   from + std::min(config_->expiry() + Millis{2'000}, Millis{60'000}),
                    Retries::patiently},
           room_{room}, count_{count}, ended_{std::move(ended)} {
         ++count_;

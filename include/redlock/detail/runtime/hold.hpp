@@ -4,6 +4,7 @@
 #include <redlock/detail/runtime/hold_events.hpp>
 #include <redlock/release.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -60,12 +61,19 @@ public:
         return passed_on_;
     }
 
+    /// For how much longer its key must stay, even if it is released.
+    [[nodiscard]] Millis min_hold_left() const noexcept {
+        const Span left =
+            lingers ? lease->began + lease->config->min_hold - Clock::now() : Span::zero();
+        return std::chrono::ceil<Millis>(std::max(left, Span::zero()));
+    }
+
     [[nodiscard]] Request release_request() const {
         const LockConfig& config = *lease->config;
         const std::string_view token = lease->token;
-        const Span left = lingers ? lease->began + config.min_hold - Clock::now() : Span::zero();
-        Request request = left > Span::zero()
-                              ? linger_request(config, token, std::chrono::ceil<Millis>(left))
+        const Millis left = min_hold_left();
+        Request request = left > Millis::zero()
+                              ? linger_request(config, token, left)
                               : detail::release_request(config, token, owes_queue_ ? token : "");
         request.path = path;
         return request;

@@ -64,8 +64,12 @@ private:
             if ((holder && holder->count > 1) || master_can_change()) {
                 look.look_by(now + LookMachine::untracked_every);
             }
-            const bool only_reserved = holder && holder->reserved && holder->count == 1;
-            events_->found(only_reserved ? std::nullopt : std::move(holder));
+            // A reservation is nobody. Several may hide a holder, and all end within a second.
+            if (!holder || !holder->reserved) {
+                events_->found(std::move(holder));
+            } else if (holder->count == 1) {
+                events_->found(std::nullopt);
+            }
         }
 
         [[nodiscard]] bool master_can_change() const {

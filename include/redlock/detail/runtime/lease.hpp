@@ -68,7 +68,7 @@ public:
     const Time began;
     Validity validity;
     bool observed = false;            ///< Somebody listens for its events.
-    std::weak_ptr<HoldEvents> events; ///< Only callback threads lock this.
+    std::weak_ptr<HoldEvents> events; ///< The I/O thread never locks this.
 
     std::atomic<bool> wants_tracking{false}; ///< Its lost token has been asked for.
 

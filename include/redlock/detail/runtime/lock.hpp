@@ -59,10 +59,12 @@ struct Lock {
         }
     }
 
-    /// `other` with another kind of hold, which needs no other settings.
-    Lock(const Lock& other, Kind kind) : backend{other.backend}, observer{other.observer} {
+    /// `other` with another kind of hold and another `min_hold`, which need no other settings.
+    Lock(const Lock& other, Kind kind, Millis min_hold)
+        : backend{other.backend}, observer{other.observer} {
         LockConfig changed = *other.config;
         changed.kind = std::move(kind);
+        changed.min_hold = min_hold;
         config = std::make_shared<const LockConfig>(std::move(changed));
     }
 
@@ -80,7 +82,7 @@ struct Lock {
     const std::shared_ptr<Backend> backend;
     std::shared_ptr<const LockConfig> config;
     std::shared_ptr<const Observer> observer; ///< Null if nobody listens.
-    /// When a release of this lock last reserved the key for a waiter.
+    /// When a release of this lock last granted the key to a waiter, or reserved it for one.
     std::atomic<Time> handed_over{Time{}};
 };
 

@@ -24,6 +24,16 @@ inline Result send_blocking(const Lock& lock, Request request) {
     return std::move(call.machine.result());
 }
 
+inline Guard acquire_blocking(const std::shared_ptr<Lock>& lock, RetryBudget& budget,
+                              std::stop_token stop, AcquireExtras extras) {
+    Signal signal;
+    const std::unique_ptr<AcquireCall> call =
+        lock->backend->make_acquire({signal, std::move(stop)}, lock, budget, extras);
+    budget.begin(Clock::now());
+    run_blocking(*call, *lock->backend, signal);
+    return call->finish();
+}
+
 Server::Server(redisContext* context) : backend{std::make_shared<ContextBackend>(context)} {}
 
 BasicLock::BasicLock(Server server, std::string key, Kind kind, Options options) {
@@ -38,12 +48,7 @@ BasicLock::~BasicLock() = default;
 
 Guard BasicLock::acquire(const std::shared_ptr<Lock>& lock, RetryBudget budget,
                          std::stop_token stop, const std::string_view* adopted) {
-    Signal signal;
-    const std::unique_ptr<AcquireCall> call =
-        lock->backend->make_acquire({signal, std::move(stop)}, lock, budget, {.adopted = adopted});
-    budget.begin(Clock::now());
-    run_blocking(*call, *lock->backend, signal);
-    return call->finish();
+    return acquire_blocking(lock, budget, std::move(stop), {.adopted = adopted});
 }
 
 Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
@@ -51,7 +56,8 @@ Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
     require_argument(!hold ||
                          (hold->lease->config->key == key() && !hold->lease->config->kind.shared()),
                      "downgrade needs the guard of a writer of the same key");
-    const auto lock = std::make_shared<Lock>(*reader_, Kind::former_writer());
+    const auto lock = std::make_shared<Lock>(*reader_, Kind::former_writer(),
+                                             hold ? hold->min_hold_left() : Millis::zero());
     const Guard taken = std::move(writer);
     // Readers may enter as soon as the request has run, so the writer is not trusted from now on.
     const std::optional<Time> was_until = hold ? hold->give_up() : std::nullopt;
@@ -60,12 +66,13 @@ Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
         if (was_until.value_or(Time{}) != Time{}) {
             hold->end_run();
             const std::string_view token = hold->lease->token;
-            reader = acquire(lock, std::move(budget), {}, &token);
+            reader = acquire_blocking(lock, budget, {}, {.adopted = &token, .path = hold->path});
+            if (!reader) {
+                hold->lease->lose_in_hindsight();
+                lock->backend->note_release(*hold->lease->config, true);
+            }
         }
         if (!reader) {
-            if (was_until.value_or(Time{}) != Time{}) {
-                hold->lease->lose_in_hindsight();
-            }
             throw lock->error(Errc::lost, lock->local_cause("the writer's hold has ended, so it "
                                                             "cannot become a reader's"));
         }
@@ -91,7 +98,9 @@ std::shared_ptr<Lock> BasicLock::with_permits(int permits, int limit) const {
                                     " permits are more than the Semaphore's limit of " +
                                     std::to_string(limit)};
     }
-    return permits == 1 ? main_ : std::make_shared<Lock>(*main_, Kind::permit(limit, permits));
+    return permits == 1 ? main_
+                        : std::make_shared<Lock>(*main_, Kind::permit(limit, permits),
+                                                 main_->config->min_hold);
 }
 
 bool BasicLock::lock(Side side, RetryBudget budget) {

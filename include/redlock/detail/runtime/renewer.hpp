@@ -31,7 +31,7 @@ public:
             throw Error{Errc::cancelled, std::string{"redlock: "} + shut_down_text};
         }
         lease->renew_at = config.renew ? renewal_due(lease->sent, config.ttl) : never;
-        lease->entry = leases_.emplace(next_look(*lease), lease);
+        lease->entry = leases_.emplace(next_due(*lease), lease);
         ++counters_.held;
         if (first_due(leases_) < planned_) {
             planned_ = first_due(leases_);
@@ -52,7 +52,7 @@ public:
         std::unique_lock lock{mutex_};
         if (lease.entry) {
             const Time due = lease.track_at = lease.began + Millis{1'000};
-            reschedule(leases_, *lease.entry, next_look(lease));
+            reschedule(leases_, *lease.entry, next_due(lease));
             lock.unlock();
             // The thread comes by often enough to find a later time, so a short hold wakes nobody.
             if (due < Clock::now() + longest_sleep) {
@@ -85,7 +85,7 @@ public:
     Time poll(Time now) noexcept {
         const std::lock_guard lock{mutex_};
         for (int count = 0; count < jobs_per_turn && first_due(leases_) <= now; ++count) {
-            look_at(std::static_pointer_cast<Lease>(leases_.begin()->second), now);
+            attend_to(std::static_pointer_cast<Lease>(leases_.begin()->second), now);
         }
         // A planned time is kept even if its lease has gone, so that a stream of short holds does
         // not wake the thread for each of them.
@@ -181,7 +181,7 @@ private:
     };
 
     /// When the lease is due for a renewal or for tracking, or runs out; at once if it has ended.
-    static Time next_look(Lease& lease) noexcept {
+    static Time next_due(Lease& lease) noexcept {
         return std::min({lease.renew_at, lease.track_at, lease.validity.until()});
     }
 
@@ -198,7 +198,7 @@ private:
         return leases_.extract(*std::exchange(lease.entry, std::nullopt));
     }
 
-    void look_at(const std::shared_ptr<Lease>& lease, Time now) noexcept {
+    void attend_to(const std::shared_ptr<Lease>& lease, Time now) noexcept {
         const LockConfig& config = *lease->config;
         const Time until = lease->validity.until();
         if (until == Time{}) {
@@ -220,7 +220,7 @@ private:
         if (lease->track_at <= now) {
             start_tracking(lease, now);
         }
-        reschedule(leases_, *lease->entry, next_look(*lease));
+        reschedule(leases_, *lease->entry, next_due(*lease));
     }
 
     void start_tracking(const std::shared_ptr<Lease>& lease, Time now) noexcept try {
@@ -237,7 +237,7 @@ private:
         const std::lock_guard lock{mutex_};
         if (lease.entry) {
             lease.renew_at = when;
-            reschedule(leases_, *lease.entry, next_look(lease));
+            reschedule(leases_, *lease.entry, next_due(lease));
         }
     }
 

@@ -52,7 +52,7 @@ public:
 
 private:
     /// A channel outlasts its last waiter by this much, so that a busy key subscribes only once.
-    static constexpr Millis linger{400};
+    static constexpr Millis keep_for{400};
     static constexpr Millis ping_every{5'000};
     static constexpr Millis reply_within{2'000};
 
@@ -90,7 +90,7 @@ private:
             channel_->waiters.erase(number_);
             if (channel_->waiters.empty()) {
                 channel_->used = Clock::now();
-                owner_.review_by(*channel_, channel_->used + linger);
+                owner_.review_by(*channel_, channel_->used + keep_for);
             }
         }
 
@@ -135,7 +135,7 @@ private:
         }
         const auto channel = std::make_shared<Channel>();
         channel->name = name;
-        channel->entry = reviews_.emplace(Clock::now() + linger, channel);
+        channel->entry = reviews_.emplace(Clock::now() + keep_for, channel);
         channels_.emplace(channel->name, channel.get());
         return *channel;
     }
@@ -152,7 +152,7 @@ private:
 
     /// Brings one channel's subscription in line with what its waiters want.
     void review(Channel& channel, EventLoop& loop, Time now) {
-        const Time expiry = channel.waiters.empty() ? channel.used + linger : never;
+        const Time expiry = channel.waiters.empty() ? channel.used + keep_for : never;
         if (channel.state >= State::plain &&
             (now >= expiry || channel.node->name != channel.wanted->name)) {
             send(channel, channel.state == State::shard ? "sunsubscribe" : "unsubscribe");

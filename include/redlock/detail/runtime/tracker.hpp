@@ -107,7 +107,7 @@ public:
             return nullptr;
         }
 
-        /// A refusal, such as a redirect, stands until the next look, which is then a routine one.
+        /// A refusal, such as a redirect, stands until the next look, and does not hasten that.
         void register_at(Server& server, Time now) {
             const auto registration = std::make_shared<Registration>(Registration{&server});
             registrations_.reserve(registrations_.size() + 1);
