@@ -13,6 +13,7 @@ has() {
     case $1 in
     g++) command -v "${CXX:-c++}" ;;
     libclang-rt-dev) compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" ;;
+    iproute2) PATH=$PATH:/usr/sbin command -v ip ;;
     libasio-dev) has_header asio.hpp ;;
     libboost-dev) has_header boost/version.hpp ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
@@ -20,6 +21,7 @@ has() {
     libhiredis-dev) has_header hiredis/hiredis.h ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
+    nftables) PATH=$PATH:/usr/sbin command -v nft ;;
     nutcracker) PATH=$PATH:/usr/sbin command -v nutcracker ;;
     python3-redis) /usr/bin/python3 -c 'import redis' ;;
     *) command -v "$1" ;;
@@ -49,6 +51,20 @@ need() {
 need_for_tests() {
     need g++ make cmake git pkg-config libhiredis-dev redis-server libgmock-dev libssl-dev openssl \
         libasio-dev libboost-dev libcli11-dev librapidcheck-dev python3-redis faketime nutcracker
+}
+
+# Takes release 0.1.0 from the git history, and prints the directory of its include/ and examples/.
+first_release() {
+    local commit=3c953ce555eaf6a2480dce74f3f9e9e69d13e121 release=$root/build/first-release
+    if ! git -C "$root" cat-file -e "$commit^{commit}" 2>/dev/null; then
+        echo "The git history lacks the first release, commit $commit." >&2
+        echo "Run this in a full clone. To complete a shallow one: git fetch --unshallow" >&2
+        exit 1
+    fi
+    # The files keep the commit's time, so extracting them again causes no rebuild.
+    rm -rf "$release"
+    mkdir -p "$release"
+    git -C "$root" archive "$commit" include examples | tar -x -C "$release" && echo "$release"
 }
 
 # build NAME TARGET [CMAKE_ARGUMENT...]: builds TARGET in build/NAME.

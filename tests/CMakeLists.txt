@@ -14,6 +14,9 @@ function(redlock_add_group program name filter)
     LABELS ${program} TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests from")
 endfunction()
 
+set(REDLOCK_FIRST_RELEASE "" CACHE PATH "The first release's include/ and examples/")
+mark_as_advanced(REDLOCK_FIRST_RELEASE)
+
 add_subdirectory(support)
 add_subdirectory(machines)
 add_subdirectory(suite)

@@ -106,8 +106,8 @@ public:
     /// `min_hold` goes on counting from when the writer's hold began.
     ///
     /// Throws `Errc::lost` if the writer's hold had ended. After any `Error` the caller holds
-    /// nothing. The guard of a reader or of another key throws `std::invalid_argument`, and is
-    /// kept.
+    /// nothing: the call releases what is left, which can take one more `io_timeout`. The guard of
+    /// a reader or of another key throws `std::invalid_argument`, and is kept.
     Guard downgrade(Guard&& writer) {
         return this->core().downgrade(std::move(writer), this->budget(detail::Span::zero()));
     }

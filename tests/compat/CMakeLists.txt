@@ -8,8 +8,6 @@ target_compile_definitions(redlock_compat_tests PRIVATE
 add_executable(redlock_new_peer EXCLUDE_FROM_ALL peer.cpp)
 target_link_libraries(redlock_new_peer PRIVATE redlock::redlock redlock_warnings)
 
-set(REDLOCK_FIRST_RELEASE "" CACHE PATH "The first release's include/ and examples/, for tests/compat")
-mark_as_advanced(REDLOCK_FIRST_RELEASE)
 if(NOT REDLOCK_FIRST_RELEASE)
   return()
 endif()

@@ -46,28 +46,39 @@ Reply require(const Redis& server, const Words& words) {
 
 } // namespace
 
-Deployment::Deployment(Shape shape, const Security& security, int failover_ms)
-    : shape_{shape}, security_{security} {
+Deployment::Deployment(Shape shape, const Security& security, int failover_ms, Placement placement)
+    : shape_{shape}, security_{security}, placement_{std::move(placement)} {
     if (shape == Shape::cluster) {
         form_cluster(failover_ms);
     } else if (shape == Shape::sentinel) {
         form_sentinels(failover_ms);
     } else {
         while (servers_.size() < (shape == Shape::quorum ? 5U : 1U)) {
-            servers_.push_back(std::make_unique<Redis>(Words{}, security));
+            servers_.push_back(place({}, security));
         }
     }
     heal();
 }
 
+std::unique_ptr<Redis> Deployment::place(Words settings, const Security& security) const {
+    settings.insert(settings.end(), placement_.settings.begin(), placement_.settings.end());
+    return std::make_unique<Redis>(settings, security, placement_.next_host());
+}
+
+int Deployment::replicas() const {
+    return shape_ == Shape::sentinel  ? placement_.sentinel_replicas
+           : shape_ == Shape::cluster ? 1
+                                      : 0;
+}
+
 void Deployment::form_cluster(int failover_ms) {
     // Nodes gossip at half the timeout, so a short one forms the Cluster quickly.
     for (int index = 0; index < 6; ++index) {
-        servers_.push_back(std::make_unique<Redis>(
-            Words{"cluster-enabled yes", "cluster-node-timeout 1000",
-                  "cluster-replica-no-failover yes", "cluster-require-full-coverage no",
-                  "cluster-replica-validity-factor 0", "cluster-allow-replica-migration no"},
-            security_));
+        servers_.push_back(
+            place(Words{"cluster-enabled yes", "cluster-node-timeout 1000",
+                        "cluster-replica-no-failover yes", "cluster-require-full-coverage no",
+                        "cluster-replica-validity-factor 0", "cluster-allow-replica-migration no"},
+                  security_));
         Redis& node = *servers_.back();
         by_node_id_[id_of(node)] = &node;
         require(node, {"CLUSTER", "SET-CONFIG-EPOCH", std::to_string(index + 1)});
@@ -79,8 +90,8 @@ void Deployment::form_cluster(int failover_ms) {
             require(node, words);
         }
         for (std::size_t other = 0; other + 1 < servers_.size(); ++other) {
-            require(node,
-                    {"CLUSTER", "MEET", "127.0.0.1", std::to_string(servers_[other]->port())});
+            require(node, {"CLUSTER", "MEET", servers_[other]->host(),
+                           std::to_string(servers_[other]->port())});
         }
     }
     for (std::size_t index = 0; index < 3; ++index) {
@@ -97,10 +108,12 @@ void Deployment::form_cluster(int failover_ms) {
 }
 
 void Deployment::form_sentinels(int failover_ms) {
-    servers_.push_back(std::make_unique<Redis>(Words{}, security_));
-    const std::string master = "127.0.0.1 " + std::to_string(servers_[0]->port());
-    servers_.push_back(std::make_unique<Redis>(Words{"replicaof " + master}, security_));
-    wait_for("a replica", [&] { return servers_[1]->info("master_link_status") == "up"; });
+    servers_.push_back(place({}, security_));
+    const std::string master = servers_[0]->host() + ' ' + std::to_string(servers_[0]->port());
+    while (std::ssize(servers_) <= replicas()) {
+        servers_.push_back(place({"replicaof " + master}, security_));
+        wait_for("a replica", [&] { return servers_.back()->info("master_link_status") == "up"; });
+    }
     Words settings{"sentinel monitor mymaster " + master + " 2",
                    "sentinel down-after-milliseconds mymaster " + std::to_string(failover_ms),
                    "sentinel failover-timeout mymaster 3000"};
@@ -108,8 +121,8 @@ void Deployment::form_sentinels(int failover_ms) {
         settings.push_back("sentinel auth-pass mymaster " + security_.password);
     }
     while (sentinels_.size() < 3) {
-        sentinels_.push_back(std::make_unique<Redis>(
-            settings, Security{sentinel_password(), security_.certificates}));
+        sentinels_.push_back(
+            place(settings, Security{sentinel_password(), security_.certificates}));
     }
 }
 
@@ -175,8 +188,8 @@ bool Deployment::healthy() const {
     for (const auto& server : servers_) {
         const bool is_master = server->info("role") == "master";
         masters += is_master ? 1 : 0;
-        const bool replicated = shape_ == Shape::cluster || shape_ == Shape::sentinel;
-        if (is_master ? replicated && !has(server->info("slave0"), "state=online")
+        if (is_master ? replicas() > 0 && occurrences((*server)({"INFO", "replication"}).text,
+                                                      "state=online") < replicas()
                       : server->info("master_link_status") != "up") {
             return false;
         }
@@ -192,7 +205,8 @@ bool Deployment::healthy() const {
     }
     for (const auto& sentinel : sentinels_) {
         const std::string view = sentinel->info("master0");
-        if (!has(view, "status=ok") || !has(view, "slaves=1,sentinels=3") || masters != 1 ||
+        if (!has(view, "status=ok") ||
+            !has(view, "slaves=" + std::to_string(replicas()) + ",sentinels=3") || masters != 1 ||
             !has(view, masters_of("").front()->address())) {
             return false;
         }
@@ -218,7 +232,7 @@ void Deployment::begin_migration(const std::string& key, Redis& target) const {
 }
 
 void Deployment::migrate(const std::string& key, Redis& target) const {
-    Words words{"MIGRATE", "127.0.0.1", std::to_string(target.port()), key, "0", "5000"};
+    Words words{"MIGRATE", target.host(), std::to_string(target.port()), key, "0", "5000"};
     if (!security_.password.empty()) {
         words.insert(words.end(), {"AUTH", security_.password});
     }

@@ -30,7 +30,8 @@ pid_t fork_tied() {
 
 } // namespace
 
-Process::Process(const std::vector<std::string>& arguments, const std::filesystem::path& log) {
+Process::Process(const std::vector<std::string>& arguments, const std::filesystem::path& log,
+                 const std::function<void()>& prepare) {
     std::vector<char*> words;
     words.reserve(arguments.size() + 1);
     for (const std::string& argument : arguments) {
@@ -42,6 +43,9 @@ Process::Process(const std::vector<std::string>& arguments, const std::filesyste
         const int output = ::open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
         ::dup2(output, STDOUT_FILENO);
         ::dup2(output, STDERR_FILENO);
+        if (prepare) {
+            prepare();
+        }
         ::execvp(words[0], words.data());
         std::perror(words[0]);
         ::_exit(127);

@@ -12,8 +12,9 @@ namespace support {
 /// A child process, killed by its id when this object goes or the thread that made it ends.
 class Process {
 public:
-    /// Runs a program from PATH, with its output going to `log`.
-    Process(const std::vector<std::string>& arguments, const std::filesystem::path& log);
+    /// Runs a program from PATH, with its output going to `log`. The child calls `prepare` first.
+    Process(const std::vector<std::string>& arguments, const std::filesystem::path& log,
+            const std::function<void()>& prepare = {});
     /// Forks, and exits the child with what `body` returns; with 99 if it throws.
     explicit Process(const std::function<int()>& body);
     Process(const Process&) = delete;

@@ -37,9 +37,11 @@ Reply command(redisContext* context, const Words& words) {
                  : Reply{.type = Reply::Type::error, .text = context->errstr};
 }
 
-Redis::Redis(const Words& settings, Security security) : security_{std::move(security)} {
+Redis::Redis(const Words& settings, Security security, Host host)
+    : security_{std::move(security)}, host_{std::move(host)} {
     std::ofstream file{directory_ / "redis.conf"};
-    file << "bind 127.0.0.1\ndir " << directory_.path() << "\nunixsocket " << socket() << '\n';
+    file << "bind " << host_.address << "\ndir " << directory_.path() << "\nunixsocket " << socket()
+         << '\n';
     if (const auto& certificates = security_.certificates) {
         file << "port 0\ntls-port " << port() << "\ntls-replication yes\ntls-cluster yes"
              << "\ntls-ca-cert-file " << certificates->authority() << "\ntls-cert-file "
@@ -109,7 +111,7 @@ void Redis::start() {
     if (sentinel_) {
         arguments.emplace_back("--sentinel");
     }
-    process_.emplace(arguments, directory_ / "log");
+    process_.emplace(arguments, directory_ / "log", host_.enter);
     wait_for("a server to start", [this] {
         if (!process_->running()) {
             throw std::runtime_error{"the server did not start: " + read_file(directory_ / "log")};

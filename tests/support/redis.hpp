@@ -6,6 +6,7 @@
 
 #include <redlock/detail/net/resp.hpp>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,15 +34,22 @@ struct Security {
     std::shared_ptr<const Certificates> certificates{};
 };
 
-/// A real server on loopback and on a Unix socket, which keeps nothing across a restart. The
-/// program is $REDLOCK_TEST_SERVER, or redis-server.
+/// Where a server runs.
+struct Host {
+    std::string address = "127.0.0.1";
+    std::function<void()> enter{}; ///< Moves the calling process there.
+};
+
+/// A real server on loopback, or on another `Host`, and on a Unix socket. It keeps nothing across
+/// a restart. The program is $REDLOCK_TEST_SERVER, or redis-server.
 class Redis {
 public:
     /// `settings` are lines of redis.conf. One that starts with "sentinel" makes it a sentinel.
-    explicit Redis(const Words& settings = {}, Security security = {});
+    explicit Redis(const Words& settings = {}, Security security = {}, Host host = {});
 
     [[nodiscard]] int port() const { return port_.number(); }
-    [[nodiscard]] std::string address() const { return "127.0.0.1:" + std::to_string(port()); }
+    [[nodiscard]] const std::string& host() const { return host_.address; }
+    [[nodiscard]] std::string address() const { return host() + ':' + std::to_string(port()); }
     [[nodiscard]] std::string socket() const { return directory_ / "socket"; }
     /// With the scheme and the password that it needs.
     [[nodiscard]] std::string url() const;
@@ -72,6 +80,7 @@ private:
     Scratch directory_;
     Port port_;
     Security security_;
+    Host host_;
     bool sentinel_ = false;
     std::optional<Process> process_;
 };

@@ -18,18 +18,23 @@ inline Moment now() { return nanos(std::chrono::steady_clock::now().time_since_e
 inline constexpr int exclusive = 1;
 inline constexpr int shared = 1'000;
 
+/// More replicas than any hold waits for.
+inline constexpr int no_number_of_replicas = 1'000;
+
 struct Record {
     enum class What : std::int32_t {
         call,      ///< A call ran `from` `to`, and was allowed `value`.
-        valid,     ///< At `from`, `hold` was valid until `to`. It had been asked for at `value`.
+        valid,     ///< At `from`, `hold` was valid until `to`. Its ttl is `value`.
         releasing, ///< `hold` was given up after `from`.
         fence,     ///< The fence `value` was drawn between `from` and `to`.
         added,     ///< The set of `key` acknowledged the number `hold`.
         refused,   ///< The set of `key` refused a stale fence.
         kept,      ///< At the end, the set of `key` had the number `hold`.
         frozen,    ///< `worker` could not run `from` `to`.
-        data_loss, ///< A server may have forgotten keys `from` `to`.
-        calm,      ///< The faults ended at `from`, with `value` workers.
+        /// From `from` on, `key` may have been in the care of a server that lacked its holds,
+        /// unless `replicas` had acknowledged them. The server before it may have confirmed the
+        /// requests that `worker` sent until `to`.
+        data_loss,
     };
 
     What what{};
@@ -40,6 +45,8 @@ struct Record {
     Moment from = 0;
     Moment to = 0;
     std::int64_t value = 0;
+    int permits = 1; ///< How much of `mode` the hold takes up.
+    int replicas = 0;
 };
 
 using What = Record::What;

@@ -1,116 +1,202 @@
-// redlock_torture SEED HOLDS FAULTS [SCENARIO]: docs/torture.md says what it does.
+// redlock_torture SEED HOLDS FAULTS [SCENARIO...]: docs/torture.md says what it does.
 
 #include "support/wait.hpp"
-#include "torture/checker.hpp"
-#include "torture/schedule.hpp"
-#include "torture/sets.hpp"
+#include "torture/trial.hpp"
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
+
+#include <unistd.h>
 
 namespace torture {
 
 namespace {
 
 using namespace support;
-using redlock::Waiting;
+using Waiting = Role::Waiting;
 
-constexpr std::array<Scenario, 11> scenarios{{
-    {.name = "context", .borrowed = true},
-    {.name = "context-queue", .borrowed = true, .waiting = Waiting::queue},
-    {.name = "client"},
+/// The longest come first, so that the scenarios end at about the same time.
+constexpr std::array<Scenario, 17> scenarios{{
+    {.name = "sentinel-partitions",
+     .shape = Shape::sentinel,
+     .partitions = true,
+     .local_handover = Share::one},
+    {.name = "cluster-partitions",
+     .shape = Shape::cluster,
+     .partitions = true,
+     .local_handover = Share::one,
+     .first_release = Share::one},
+    {.name = "quorum-partitions",
+     .shape = Shape::quorum,
+     .partitions = true,
+     .local_handover = Share::one,
+     .first_release = Share::one},
+    {.name = "quorum", .shape = Shape::quorum, .first_release = Share::one},
+    {.name = "handover-quorum", .shape = Shape::quorum, .local_handover = Share::all},
+    {.name = "sentinel", .shape = Shape::sentinel, .local_handover = Share::one},
+    {.name = "cluster",
+     .shape = Shape::cluster,
+     .local_handover = Share::one,
+     .first_release = Share::one},
     {.name = "tls", .tls = true},
-    {.name = "sentinel", .shape = Shape::sentinel},
-    {.name = "cluster", .shape = Shape::cluster},
-    {.name = "quorum", .shape = Shape::quorum},
-    {.name = "handover", .local_handover = 20ms},
-    {.name = "handover-quorum", .shape = Shape::quorum, .local_handover = 20ms},
+    {.name = "context", .borrowed = true, .first_release = Share::one},
+    {.name = "context-queue",
+     .borrowed = true,
+     .waiting = Waiting::queue,
+     .first_release = Share::one},
+    {.name = "client"},
+    {.name = "two-releases", .local_handover = Share::one, .first_release = Share::one},
+    {.name = "handover", .local_handover = Share::all},
+    {.name = "old-sentinel-partitions",
+     .shape = Shape::sentinel,
+     .partitions = true,
+     .first_release = Share::all,
+     .flaw = Flaw::trusts_old_master},
+    {.name = "crash-and-hang", .flaw = Flaw::crash_and_hang},
     {.name = "no-fences", .waiting = Waiting::poll, .flaw = Flaw::no_fences},
     {.name = "blind-release", .borrowed = true, .flaw = Flaw::blind_release},
 }};
 
-/// Keys and channels, other than fence counters that will expire.
-long leftovers(const Deployment& deployment) {
-    long count = 0;
-    for (const Redis* const server : deployment.servers()) {
-        for (const Reply& key : (*server)({"KEYS", "*"}).items) {
-            const bool fence = key.text.find(":redlock:fence:") != std::string::npos;
-            count += fence && (*server)({"PTTL", key.text}).number != -1 ? 0 : 1;
-        }
-        count += static_cast<long>(server->channels());
-    }
-    return count;
-}
+/// How many scenarios on loopback keep the processor busy at once. The others mostly wait.
+constexpr long side_by_side = 3;
 
-/// Ends the faults, lets every worker have a turn, and counts what they leave while they still
-/// live.
-long wind_down(Stage& stage, Schedule& schedule) {
-    schedule.calm();
-    const Moment calm = now();
-    stage.history.add({.what = What::calm, .from = calm, .value = stage.workers()});
-    const auto& served = stage.board->last_served;
-    (void)eventually([&] { // If not, the checker says so.
-        return std::all_of(served.begin(), served.begin() + stage.workers(),
-                           [calm](Moment asked) { return asked > calm; });
-    });
-    stage.board->order = Board::Order::rest;
-    long left = 0;
-    (void)eventually([&] { return (left = leftovers(stage.deployment)) == 0; }, 5s);
-    return left;
-}
+/// One scenario, in a process of its own.
+struct Run {
+    explicit Run(const Scenario& chosen) : scenario{chosen} {}
 
-Findings judge(const Stage& stage) {
-    std::vector<Record> history = stage.history.read();
-    Sets sets{stage.resource};
-    for (int key = 0; key < std::ssize(keys); ++key) {
-        for (const std::int64_t number : sets.members(key)) {
-            history.push_back({.what = What::kept, .key = key, .hold = number});
+    const Scenario& scenario;
+    Shared<Outcome> outcome{};
+    std::optional<Process> process{};
+
+    [[nodiscard]] bool busy() const { return !scenario.partitions && scenario.flaw == Flaw::none; }
+};
+
+std::list<Run> choose(const Words& names) {
+    const auto means = [](const std::string& name, const Scenario& scenario) {
+        return name == scenario.name || name == "all" ||
+               name == (scenario.partitions ? "partitions" : "loopback");
+    };
+    for (const std::string& name : names) {
+        if (std::none_of(scenarios.begin(), scenarios.end(),
+                         [&](const Scenario& scenario) { return means(name, scenario); })) {
+            throw std::invalid_argument{"no scenario is called " + name};
         }
     }
-    return check(history);
+    std::list<Run> runs;
+    for (const Scenario& scenario : scenarios) {
+        if (std::any_of(names.begin(), names.end(),
+                        [&](const std::string& name) { return means(name, scenario); })) {
+            runs.emplace_back(scenario);
+        }
+    }
+    return runs;
 }
 
-/// Whether the scenario passed: with no violation, or, if it is flawed, with the one expected.
-bool run(const Scenario& scenario, std::uint64_t seed, long holds, long faults,
-         std::map<std::string, long>& all_faults) {
-    Stage stage{scenario};
-    Schedule schedule{stage, seed};
-    long struck = 0;
-    const auto caught = [&](const Findings& found) {
-        return (scenario.flaw == Flaw::no_fences ? found.lost_updates : found.overlaps) > 0;
-    };
-    // A flaw shows only when a freeze hits a holder, so that run goes on until one has.
-    const auto done = [&] {
-        return scenario.flaw == Flaw::none
-                   ? struck >= faults && stage.board->holds >= holds
-                   : struck == 300 || (struck % 5 == 4 && caught(judge(stage)));
-    };
-    for (; !done(); ++struck) {
-        schedule.strike();
+/// Puts all temporary files in one directory, which a process of its own removes once every other
+/// process has gone. Those die with their parents, so even SIGKILL leaves nothing behind.
+void clean_up_after_any_end() {
+    std::array<int, 2> ends{};
+    std::string directory = std::filesystem::temp_directory_path() / "redlock-XXXXXX";
+    if (::pipe(ends.data()) != 0 || ::mkdtemp(directory.data()) == nullptr) {
+        throw std::system_error{errno, std::generic_category(), directory};
     }
-    const long left = wind_down(stage, schedule);
-    const long crashes = schedule.dismiss();
-    const Findings found = judge(stage);
-    const bool passed = scenario.flaw == Flaw::none
-                            ? found.violations() + left + crashes == 0 && found.updates > 0
-                            : caught(found);
-    std::cout << "| " << scenario.name;
+    if (::fork() == 0) {
+        ::setsid(); // A signal from the terminal must not end it too.
+        ::close(ends[1]);
+        char nothing = 0;
+        std::error_code ignored;
+        if (::read(ends[0], &nothing, 1) == 0) {
+            std::filesystem::remove_all(directory, ignored);
+        }
+        ::_exit(0);
+    }
+    ::close(ends[0]);
+    ::setenv("TMPDIR", directory.c_str(), 1);
+}
+
+void run_all(std::list<Run>& runs, std::uint64_t seed, Length length) {
+    const auto start = [&](Run& run) {
+        run.process.emplace([&] {
+            const Stopwatch watch;
+            const auto index = static_cast<std::uint64_t>(&run.scenario - scenarios.data());
+            *run.outcome = run_trial(run.scenario, seed * scenarios.size() + index, length);
+            std::cerr << std::string{run.scenario.name} +
+                             (run.outcome->passed ? " passed" : " FAILED") + " in " +
+                             std::to_string(watch.ms() / 1'000) + " s\n";
+            return 0;
+        });
+    };
+    for (long running = 1; running > 0; std::this_thread::sleep_for(100ms)) {
+        running = 0;
+        long busy = 0;
+        for (Run& run : runs) {
+            if (!run.process && (!run.busy() || busy < side_by_side)) {
+                start(run);
+            }
+            if (run.process && run.process->running()) {
+                ++running;
+                busy += run.busy() ? 1 : 0;
+            }
+        }
+    }
+}
+
+void print_row(const Run& run) {
+    const Outcome& outcome = *run.outcome;
+    const Findings& found = outcome.found;
+    std::cout << "| " << run.scenario.name;
     for (const long count :
-         {found.holds, struck, found.exposed, found.excused, found.refusals,
-          found.worst_overrun / 1'000'000, found.overlaps, found.fallen_fences, found.lost_updates,
-          found.overruns + crashes, found.stuck_workers, left}) {
+         {found.holds, outcome.faults, outcome.failovers, found.exposed, found.excused,
+          found.refusals, found.worst_overrun / 1'000'000, found.overlaps, found.fallen_fences,
+          found.lost_updates, found.overruns, outcome.crashes, outcome.stuck, outcome.left}) {
         std::cout << " | " << count;
     }
-    std::cout << " | "
-              << (!passed                       ? "FAILED"
-                  : scenario.flaw == Flaw::none ? "passed"
-                                                : "caught")
-              << " |" << std::endl;
-    for (const auto& [name, count] : schedule.faults()) {
-        all_faults[name] += scenario.flaw == Flaw::none ? count : 0;
+    const bool flawed = run.scenario.flaw != Flaw::none;
+    std::cout << " | " << (!outcome.passed ? "FAILED" : flawed ? "caught" : "passed") << " |\n";
+}
+
+void print_list(const char* title, const std::map<std::string, long>& counts) {
+    std::string text;
+    for (const auto& [name, count] : counts) {
+        text += (text.empty() ? "" : "; ") + name + ", " + std::to_string(count);
     }
-    return passed;
+    std::cout << '\n' << title << ": " << text << ".\n";
+}
+
+/// The totals leave out the scenarios that are flawed on purpose.
+void print_report(const std::list<Run>& runs, long seconds) {
+    std::cout
+        << "| Scenario | Holds | Faults | Failovers | Exposed | Excused | Refused "
+           "| Worst overrun, ms | Overlaps | Fallen fences | Lost updates | Overruns | Crashes "
+           "| Stuck | Left | Result |\n"
+           "| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- "
+           "| --- | --- |\n";
+    Outcome total;
+    std::map<std::string, long> faults;
+    std::map<std::string, long> features;
+    for (const Run& run : runs) {
+        print_row(run);
+        if (run.scenario.flaw != Flaw::none) {
+            continue;
+        }
+        total.found.holds += run.outcome->found.holds;
+        total.faults += run.outcome->faults;
+        total.failovers += run.outcome->failovers;
+        for (const auto& [name, count] : run.outcome->faults_by_name) {
+            if (name != nullptr) {
+                faults[name] += count;
+            }
+        }
+        for (std::size_t index = 0; index < feature_names.size(); ++index) {
+            features[feature_names.at(index)] += run.outcome->features.at(index);
+        }
+    }
+    std::cout << "\nIn all: " << total.found.holds << " holds, " << total.faults << " faults and "
+              << total.failovers << " failovers in " << seconds << " s.\n";
+    print_list("The faults", faults);
+    print_list("The work included", features);
 }
 
 } // namespace
@@ -118,31 +204,21 @@ bool run(const Scenario& scenario, std::uint64_t seed, long holds, long faults,
 } // namespace torture
 
 int main(int argc, char** argv) try {
-    const support::Words arguments{argv + 1, argv + argc};
+    using namespace torture;
+    if (argc < 4) {
+        throw std::invalid_argument{"the arguments are SEED HOLDS FAULTS [SCENARIO...]"};
+    }
+    const std::uint64_t seed = std::stoull(argv[1]);
+    const Length length{std::stol(argv[2]), std::stol(argv[3])};
+    std::list<Run> runs = choose(argc > 4 ? Words{argv + 4, argv + argc} : Words{"loopback"});
     (void)std::signal(SIGPIPE, SIG_IGN); // For the plain hiredis calls that inflict faults.
-    std::cout
-        << "| Scenario | Holds | Faults | Exposed | Excused | Refused | Worst overrun, ms | "
-           "Overlaps "
-           "| Fallen fences | Lost updates | Overruns, crashes | Stuck | Left | |\n"
-        << "| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |"
-        << std::endl;
-    std::map<std::string, long> faults;
-    bool passed = true;
-    std::uint64_t seed = std::stoull(arguments.at(0)) * torture::scenarios.size();
-    for (const torture::Scenario& scenario : torture::scenarios) {
-        if (++seed; arguments.size() < 4 || arguments[3] == scenario.name) {
-            passed = torture::run(scenario, seed, std::stol(arguments.at(1)),
-                                  std::stol(arguments.at(2)), faults) &&
-                     passed;
-        }
-    }
-    for (const auto& [name, count] : faults) {
-        std::cout << name << ": " << count << '\n';
-    }
-    if (faults.empty()) {
-        throw std::invalid_argument{"no scenario has that name"};
-    }
-    return passed ? 0 : 1;
+    clean_up_after_any_end();
+    const Stopwatch watch;
+    run_all(runs, seed, length);
+    print_report(runs, watch.ms() / 1'000);
+    return std::all_of(runs.begin(), runs.end(), [](const Run& run) { return run.outcome->passed; })
+               ? 0
+               : 1;
 } catch (const std::exception& failure) {
     std::cerr << "redlock_torture: " << failure.what() << '\n';
     return 2;

@@ -1,70 +1,55 @@
 #pragma once
 
-#include "torture/stage.hpp"
+#include "torture/crew.hpp"
+#include "torture/failovers.hpp"
 
-#include <cstdint>
 #include <functional>
 #include <map>
-#include <optional>
-#include <random>
-#include <string>
-#include <vector>
 
 namespace torture {
 
-/// Runs the workers, and inflicts faults on them and their servers in an order that the seed
-/// decides.
+/// Inflicts short faults on the workers and their servers, in an order that the seed decides.
 class Schedule {
 public:
-    Schedule(Stage& stage, std::uint64_t seed);
+    Schedule(Stage& stage, Crew& crew, Failovers& failovers);
 
     /// Waits a moment, and starts the next fault. Earlier ones may still be going on.
     void strike();
-    /// Ends every fault.
+    /// Lets a moment pass, in which faults end as they are due and none starts.
+    void idle();
+    /// Waits until every fault has ended.
     void calm();
-    /// Tells the workers to leave. Returns how many have crashed or hung since the start.
-    [[nodiscard]] long dismiss();
 
-    [[nodiscard]] const std::map<std::string, long>& faults() const { return faults_; }
+    [[nodiscard]] bool all_dealt() const { return deck_.all_dealt(); }
 
 private:
-    struct Fault {
-        const char* name;
-        int weight;
-        void (Schedule::*inflict)();
-    };
+    static Deck<Schedule> deck_for(const Stage& stage);
 
-    std::size_t draw(std::size_t below) { return random_() % below; }
-    support::Redis& any_master();
-    support::Proxy& any_proxy();
-    std::string any_key() { return keys.at(draw(keys.size())); }
-    std::size_t any_worker();
-    void spawn(std::size_t worker);
-    void count_crash(std::size_t worker);
+    const Role& any_worker();
+    support::Redis& any_running_master();
     void after(std::size_t milliseconds, std::function<void()> remedy);
-    void remedy_until(Moment end);
-    void lose_data(const std::function<void()>& how);
+    void idle_until(Moment end);
+    void resume_servers();
+    void drop_packets(Network::Drop drop);
 
     void freeze_worker();
     void kill_worker();
     void cut_link();
     void delay_link();
     void silence_link();
+    void lose_packets();
     void freeze_server();
     void flush_scripts();
     void restart_server();
+    void keep_server_out();
     void fail_over();
     void reshard();
 
     Stage& stage_;
-    std::mt19937_64 random_;
-    std::vector<Fault> deck_;
-    std::vector<Fault> hand_;
-    std::vector<std::optional<support::Process>> workers_;
+    Crew& crew_;
+    Failovers& failovers_;
+    Deck<Schedule> deck_;
     std::multimap<Moment, std::function<void()>> remedies_;
-    std::map<std::string, long> faults_;
-    std::int64_t lives_ = 0;
-    long crashes_ = 0;
 };
 
 } // namespace torture

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "support/redis.hpp"
-
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
+
+struct redisContext;
 
 namespace torture {
 
@@ -17,47 +18,21 @@ namespace torture {
 /// nothing.
 class Sets {
 public:
-    explicit Sets(const support::Redis& server) : context_{server.context()} {}
+    /// `socket` is the server's Unix socket, which no partition cuts.
+    explicit Sets(const std::string& socket);
 
-    [[nodiscard]] std::optional<std::string> read(int set, std::uint64_t fence) {
-        const support::Reply reply = fenced(set, fence, {});
-        return reply.type == support::Reply::Type::nil ? std::nullopt : std::optional{reply.text};
-    }
-
+    /// Nothing if it is refused.
+    [[nodiscard]] std::optional<std::string> read(int set, std::uint64_t fence);
     [[nodiscard]] bool write(int set, std::uint64_t fence, const std::string& as_read,
-                             std::int64_t number) {
-        return fenced(set, fence, {std::to_string(number), as_read}).type !=
-               support::Reply::Type::nil;
-    }
-
-    [[nodiscard]] std::vector<std::int64_t> members(int set) {
-        const auto field = [&](const std::string& name) {
-            return support::command(context_.get(), {"HGET", std::to_string(set), name}).text;
-        };
-        std::vector<std::int64_t> numbers;
-        for (std::string link = field("newest"); !link.empty(); link = field(link)) {
-            numbers.push_back(std::stoll(link));
-        }
-        return numbers;
-    }
+                             std::int64_t number);
+    [[nodiscard]] std::vector<std::int64_t> members(int set);
 
 private:
-    support::Reply fenced(int set, std::uint64_t fence, const support::Words& update) {
-        const char* const script = R"lua(
-            if tonumber(ARGV[1]) < (tonumber(redis.call('HGET', KEYS[1], 'fence')) or 0) then return false end
-            redis.call('HSET', KEYS[1], 'fence', ARGV[1])
-            if ARGV[2] then redis.call('HSET', KEYS[1], ARGV[2], ARGV[3], 'newest', ARGV[2]) end
-            return redis.call('HGET', KEYS[1], 'newest') or '')lua";
-        support::Words words{"EVAL", script, "1", std::to_string(set), std::to_string(fence)};
-        words.insert(words.end(), update.begin(), update.end());
-        support::Reply reply = support::command(context_.get(), words);
-        if (reply.type == support::Reply::Type::error) {
-            throw std::runtime_error{"the sets' server: " + reply.text};
-        }
-        return reply;
-    }
+    std::optional<std::string> fenced(int set, std::uint64_t fence,
+                                      const std::vector<std::string>& update);
 
-    support::Context context_;
+    std::shared_ptr<redisContext> context_;
+    std::string script_; ///< Its digest.
 };
 
 } // namespace torture

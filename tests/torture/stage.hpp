@@ -1,86 +1,108 @@
 #pragma once
 
-#include "support/client.hpp"
+#include "support/deployment.hpp"
 #include "support/proxy.hpp"
 #include "support/shared.hpp"
-#include "torture/history.hpp"
+#include "torture/checker.hpp"
+#include "torture/network.hpp"
+#include "torture/worker.hpp"
 
-#include <redlock/options.hpp>
-
-#include <array>
-#include <atomic>
 #include <cstdint>
 #include <list>
+#include <memory>
+#include <random>
 #include <string>
+#include <vector>
 
 namespace torture {
 
 using Shape = support::Deployment::Shape;
 
-enum class Kind { mutex, recursive, reader_writer, several, semaphore };
-
-/// A mistake made on purpose, which the checker must find.
-enum class Flaw { none, no_fences, blind_release };
+/// How many of the three workers of each kind.
+enum class Share { none, one, all };
 
 struct Scenario {
     const char* name;
     Shape shape = Shape::single;
-    bool borrowed = false;
-    redlock::Waiting waiting = redlock::Waiting::automatic;
+    bool partitions = false; ///< Every server has a host of its own, and the workers share three.
+    bool borrowed = false;   ///< The workers use hiredis contexts.
+    Role::Waiting waiting = Role::Waiting::automatic;
     bool tls = false;
-    std::chrono::milliseconds local_handover{0};
+    Share local_handover = Share::none;
+    Share first_release = Share::none;
     Flaw flaw = Flaw::none;
-
-    /// In each worker. They share its Client.
-    [[nodiscard]] std::uint32_t threads() const { return local_handover.count() > 0 ? 3 : 1; }
 };
 
-/// A record's `key` is an index into these.
-inline constexpr std::array<const char*, 6> keys{"mutex", "recursive", "shared",
-                                                 "first", "second",    "semaphore"};
-
-inline constexpr std::chrono::milliseconds ttl{400};
-
-/// How the workers are told what to do, and how they are getting on.
-struct Board {
-    enum class Order { work, rest, leave };
-
-    std::atomic<Order> order{Order::work};
-    std::atomic<long> holds{0};
-    std::atomic<int> marked{
-        -1}; ///< This worker is to clear the mark, and linger, inside its next hold.
-    std::array<std::atomic<Moment>, 16> last_served{}; ///< When each asked for its latest hold.
-    std::array<std::atomic<Moment>, 16> last_seen{};   ///< When each began its latest turn.
-};
+/// How long a master is silent before it is failed over, where there are partitions.
+inline constexpr std::chrono::milliseconds failover_timeout{1'000};
 
 /// Everything that one scenario runs on.
 struct Stage {
-    explicit Stage(const Scenario& chosen)
-        : scenario{chosen}, deployment{chosen.shape,
-                                       {"", chosen.tls ? std::make_shared<support::Certificates>()
-                                                       : nullptr}} {
-        // Cluster nodes and sentinels name servers' own addresses, which would bypass a proxy.
-        if (chosen.shape == Shape::single || chosen.shape == Shape::quorum) {
-            for (const support::Redis* const server : deployment.servers()) {
-                proxies.emplace_back(server->port());
-            }
-        }
-    }
+    Stage(const Scenario& chosen, std::uint64_t seed);
 
-    [[nodiscard]] bool replicated() const { return proxies.empty(); }
-
-    /// Three for each kind of lock. A flawed run has only mutexes, and a quorum has no semaphore.
-    [[nodiscard]] int workers() const {
-        return scenario.flaw != Flaw::none ? 3 : scenario.shape == Shape::quorum ? 12 : 15;
+    std::size_t draw(std::size_t below) { return random() % below; }
+    template <class Items> auto& any_of(Items& items) {
+        return *std::next(items.begin(), static_cast<long>(draw(items.size())));
     }
+    /// The master of a key that is in use, or any server of a quorum.
+    support::Redis& any_master();
+
+    /// Where a worker runs. Each host has one worker of each kind.
+    [[nodiscard]] const support::Host& host_of(const Role& role) const;
+
+    /// Counts a fault, and notes its time.
+    void note_fault(const char* name);
 
     Scenario scenario;
+    std::mt19937_64 random;
+    std::unique_ptr<Network> network; ///< It comes first, since it moves this process.
+    std::vector<support::Host> worker_hosts;
     support::Deployment deployment;
     std::list<support::Proxy> proxies;
     support::Redis resource;
     support::Scratch scratch;
     History history{scratch / "history"};
     support::Shared<Board> board;
+    std::vector<Role> roles;
+
+    std::map<const char*, long> faults;
+    long fault_count = 0;
+    Journal events;
+    Journal violations;
+};
+
+/// Deals faults like cards, so that even a short run meets every one.
+template <class Owner> class Deck {
+public:
+    struct Card {
+        const char* name;
+        int copies;
+        void (Owner::*inflict)();
+    };
+
+    Deck(std::initializer_list<Card> cards) {
+        for (const Card& card : cards) {
+            cards_.insert(cards_.end(), static_cast<std::size_t>(card.copies), card);
+        }
+    }
+
+    /// Inflicts the next fault.
+    void deal(Stage& stage, Owner& owner) {
+        hand_ = hand_.empty() ? cards_ : hand_;
+        std::swap(stage.any_of(hand_), hand_.back());
+        const Card card = hand_.back();
+        hand_.pop_back();
+        ++dealt_;
+        stage.note_fault(card.name);
+        (owner.*card.inflict)();
+    }
+
+    [[nodiscard]] bool all_dealt() const { return dealt_ >= cards_.size(); }
+
+private:
+    std::vector<Card> cards_;
+    std::vector<Card> hand_;
+    std::size_t dealt_ = 0;
 };
 
 } // namespace torture
