@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(redlock VERSION 0.1.0 LANGUAGES CXX)
+project(redlock VERSION 0.2.0 LANGUAGES CXX)
 
 option(REDLOCK_BUILD_TESTS "Build redlock's tests" ${PROJECT_IS_TOP_LEVEL})
 option(REDLOCK_BUILD_EXAMPLES "Build redlock's examples and command" ${PROJECT_IS_TOP_LEVEL})
