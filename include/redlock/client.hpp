@@ -8,6 +8,7 @@
 #include <redlock/detail/runtime/server.hpp>
 #include <redlock/error.hpp>
 #include <redlock/finding.hpp>
+#include <redlock/holder.hpp>
 #include <redlock/options.hpp>
 #include <redlock/stats.hpp>
 
@@ -55,6 +56,19 @@ public:
     /// `io_timeout`. What a server refuses, or that it is down, is a finding and not an `Error`.
     [[nodiscard]] REDLOCK_DECL std::vector<Finding> check(const Options& options = {},
                                                           std::string_view key = {}) const;
+
+    /// This library's locks whose keys match `pattern`, sorted by key. The pattern is a glob as
+    /// SCAN reads it: `*`, `?`, `[a-z]`, and `\` before a character that is meant literally. Locks
+    /// of other libraries are left out, since they cannot be told from data.
+    ///
+    /// It goes through every master's keys a page at a time, so its time grows with their number.
+    /// It reads the start of each matching string, which an evicting cache counts as a use of that
+    /// key. A lock that is taken, released or moved meanwhile may be missed.
+    ///
+    /// It throws `Error` rather than leave a master out; of a quorum it needs a majority. Each
+    /// answer may take two seconds. An ACL must allow SCAN and GETRANGE too, and keys that it hides
+    /// are left out. An empty pattern throws `std::invalid_argument`.
+    [[nodiscard]] REDLOCK_DECL std::vector<ListedLock> list(std::string_view pattern = "*") const;
 
     // Moving copies, so that no Client is ever empty.
     Client(const Client&) = default;

@@ -35,6 +35,15 @@ struct Holder {
     bool reserved = false;
     /// The owners of the first hundred waiters, in order.
     std::vector<std::string> waiting{};
+    /// For `Kind::permits`, the limit that they were taken with; otherwise 0. A `Semaphore` with
+    /// another limit waits until all of them are back.
+    std::size_t limit = 0;
+};
+
+/// One lock that `Client::list` found.
+struct ListedLock {
+    std::string key{};
+    Holder holder{};
 };
 
 } // namespace redlock

@@ -7,7 +7,7 @@ add_executable(redlock_tests
   names.cpp names_test.cpp hosted_test.cpp url_test.cpp credentials_test.cpp announced_test.cpp
   split_brain_test.cpp promotion_test.cpp replacement_test.cpp rolling_restart_test.cpp
   proxied_test.cpp check_test.cpp early_claim_test.cpp local_handover_test.cpp turns_test.cpp
-  min_hold_test.cpp many_permits_test.cpp downgrade_test.cpp fake_test.cpp)
+  min_hold_test.cpp many_permits_test.cpp downgrade_test.cpp fake_test.cpp list_test.cpp)
 target_link_libraries(redlock_tests PRIVATE redlock_support redlock::tls GTest::gmock GTest::gtest_main
   ${CMAKE_DL_LIBS})
 # Most of the time goes on the library's and GoogleTest's headers, so files are compiled together.
@@ -29,7 +29,7 @@ foreach(way IN ITEMS cluster sentinel quorum client tls context queued fake asyn
 endforeach()
 set(others "-Every/*")
 foreach(group IN ITEMS Cluster Sentinel Quorum Client Renewal Queue Crowd AsyncCalls Operating Name Hosted
-    Watching SplitBrain Promotion Replacement RollingRestart Proxied Check)
+    Watching SplitBrain Promotion Replacement RollingRestart Proxied Check List)
   redlock_add_group(redlock_tests ${group} "${group}*")
   string(APPEND others ":${group}*")
 endforeach()

@@ -45,12 +45,6 @@ private:
     using Layout = Inventory::Layout;
     enum class Part { master, replica, sentinel };
 
-    /// These connections are no part of the Client's events or statistics.
-    struct Unobserved final : ConnectionObserver {
-        void on_connection(ConnectionEvent::Kind /*kind*/, std::string_view /*server*/,
-                           std::string_view /*message*/) noexcept override {}
-    };
-
     /// The questions, in the order in which they are put.
     enum class Topic {
         ping,
@@ -282,7 +276,7 @@ private:
     CheckTerms terms_;
     std::string unused_; ///< A name that begins with the key, for probes that must change nothing.
     std::list<Visit> visits_;
-    Unobserved observer_;
+    NullConnectionObserver observer_;
     EventLoop loop_{Pipeline::Users::one, observer_};
     Time deadline_{};
     std::size_t unanswered_ = 0;

@@ -4,6 +4,7 @@
 #include <redlock/detail/runtime/client_core.hpp>
 
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -49,6 +50,12 @@ public:
     [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& /*key*/,
                                                           Waker& waker) override {
         return server_.subscribe(waker);
+    }
+
+    [[nodiscard]] Fault find_keys(std::string_view pattern, Span /*io_timeout*/,
+                                  const std::stop_token& /*stop*/,
+                                  std::set<std::string>& keys) override {
+        return server_.find_keys(pattern, keys);
     }
 
 private:

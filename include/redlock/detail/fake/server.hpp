@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/fake/glob.hpp>
 #include <redlock/detail/fake/scripts.hpp>
 #include <redlock/detail/protocol/early_claim.hpp>
 #include <redlock/detail/runtime/backend.hpp>
@@ -11,6 +12,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,8 +31,7 @@ public:
         Result result{.sent = Clock::now()};
         const std::lock_guard lock{mutex_};
         if (!reachable) {
-            result.fault = {Cause::broken,
-                            std::string{fake_name} + ": it is set to be unreachable"};
+            result.fault = unreachable();
         } else if (request.keys == 0) {
             result.yes = true; // A probe.
         } else if (std::optional<Reply> reply = run(request)) {
@@ -40,6 +41,19 @@ public:
             result.fault = {Cause::unknown_command, std::string{fake_name} + ": unknown request"};
         }
         return result;
+    }
+
+    [[nodiscard]] Fault find_keys(std::string_view pattern, std::set<std::string>& found) {
+        if (!reachable) {
+            return unreachable();
+        }
+        const std::lock_guard lock{mutex_};
+        for (const auto& entry : keys_) {
+            if (matches_glob(pattern, entry.first)) {
+                found.insert(entry.first);
+            }
+        }
+        return {};
     }
 
     [[nodiscard]] std::unique_ptr<Subscription> subscribe(Waker& waker) {
@@ -118,6 +132,10 @@ private:
         std::int64_t number_ = 0;
         std::atomic<bool> woken_{false};
     };
+
+    static Fault unreachable() {
+        return {Cause::broken, std::string{fake_name} + ": it is set to be unreachable"};
+    }
 
     std::optional<Reply> run(const Request& request) {
         const auto entry = keys_.try_emplace(std::string{request.key()}).first;

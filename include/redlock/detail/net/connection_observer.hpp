@@ -24,6 +24,12 @@ protected:
     ~ConnectionObserver() = default;
 };
 
+/// For connections that are no part of a Client's events or statistics.
+struct NullConnectionObserver final : ConnectionObserver {
+    void on_connection(ConnectionEvent::Kind /*kind*/, std::string_view /*server*/,
+                       std::string_view /*message*/) noexcept override {}
+};
+
 /// Tells the observer about one connection, and counts it for as long as it is open.
 class ConnectionReporter {
 public:

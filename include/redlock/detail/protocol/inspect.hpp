@@ -13,7 +13,8 @@
 /// An operator's view of a key, whoever holds it.
 namespace redlock::detail {
 
-/// Replies {number of holders, Holder::Kind, token, ttl, waiters, the names of the first hundred}.
+/// Replies {number of holders, Holder::Kind, token, ttl, waiters, the names of the first hundred,
+/// a semaphore's limit}.
 inline Request inspect_request(const LockConfig& config) {
     static constinit ScriptSource source{lua::basics, lua::queue, lua::standing, R"lua(
         local ttl = redis.call('PTTL', key)
@@ -34,7 +35,7 @@ inline Request inspect_request(const LockConfig& config) {
         if not shared then return {1, 3, '', ttl, waiters, names} end
         local count = redis.call('ZCOUNT', key, digits(millis() + 1), '+inf')
         local last = redis.call('ZRANGE', key, -1, -1)[1]
-        return {count, shared == 'r' and 1 or 2, last, ttl, waiters, names}
+        return {count, shared == 'r' and 1 or 2, last, ttl, waiters, names, tonumber(shared:sub(2))}
     )lua"};
     return {.script = source.script(),
             .keys = 2,
@@ -60,6 +61,26 @@ inline std::span<const Reply> replies_in(const Result& result) noexcept {
     return result.replies.empty() ? std::span{&result.reply, 1} : std::span{result.replies};
 }
 
+/// The owner that a reservation names; nothing for any other string.
+inline std::optional<std::string_view> owner_of_reservation(std::string_view value) noexcept {
+    return value.starts_with("next ") ? owner_of_waiter(value.substr(5)) : std::nullopt;
+}
+
+/// Whether this library wrote `value` as a key's string or as a member of its sorted set. The bytes
+/// that `string_start_request` gets are enough to tell.
+inline bool is_lock_value(std::string_view value) noexcept {
+    return owner_in(value) || owner_of_reservation(value);
+}
+
+inline Request string_start_request(std::string_view key) {
+    return {.keys = 1, .words = {"GETRANGE", key, "0", "63"}};
+}
+
+/// Replies 1 for readers and permits, whose mode is the one member with the score 0.
+inline Request mode_count_request(std::string_view key) {
+    return {.keys = 1, .words = {"ZCOUNT", key, "0", "0"}};
+}
+
 /// Among the replies of one server or a quorum: nobody if a majority is free, and otherwise the
 /// holder, and number of holders, that most servers name.
 inline std::optional<Holder> holder_in(const Result& result) {
@@ -82,16 +103,15 @@ inline std::optional<Holder> holder_in(const Result& result) {
         return std::nullopt;
     }
     const Reply& row = *best;
-    const std::string_view value = row[2].text;
-    const auto reserved_for =
-        value.starts_with("next ") ? owner_of_waiter(value.substr(5)) : std::nullopt;
+    const auto reserved_for = owner_of_reservation(row[2].text);
     Holder holder{.token = row[2].text,
                   .ttl = row[3].number < 0 ? std::nullopt : std::optional{Millis{row[3].number}},
                   .waiters = static_cast<std::size_t>(row[4].number),
                   .kind = static_cast<Holder::Kind>(row[1].number),
                   .count = static_cast<std::size_t>(row[0].number),
                   .owner = std::string{reserved_for.value_or(owner_in(row[2].text).value_or(""))},
-                  .reserved = reserved_for.has_value()};
+                  .reserved = reserved_for.has_value(),
+                  .limit = static_cast<std::size_t>(row[6].number)};
     for (const Reply& name : row[5].items) {
         holder.waiting.emplace_back(owner_of_waiter(name.text).value_or(""));
     }
@@ -131,7 +151,8 @@ inline std::string explain(const std::optional<Holder>& holder) {
         text += count + " reader(s), last " + in_quotes(holder->token);
         break;
     case Holder::Kind::permits:
-        text += count + " semaphore permit(s), last " + in_quotes(holder->token);
+        text += count + " semaphore permit(s) of " + std::to_string(holder->limit) + ", last " +
+                in_quotes(holder->token);
         break;
     case Holder::Kind::other: text += "a value that is not a string or a lock"; break;
     }

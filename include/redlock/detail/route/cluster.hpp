@@ -38,6 +38,7 @@ public:
         Inventory all{layout_ == Layout::mapped     ? Inventory::Layout::cluster
                       : layout_ == Layout::unmapped ? Inventory::Layout::unmapped_cluster
                                                     : Inventory::Layout::single};
+        all.direct = layout_ == Layout::direct;
         for (const Member& member : members_) {
             // With a map, a seed that is not in it has gone, or is a node under another name.
             if (member.role == Role::master ||

@@ -17,6 +17,7 @@ struct Inventory {
     std::vector<Node> sentinels{};
     std::string master_name{}; ///< What the sentinels call the master.
     Access access{};           ///< For the replicas that the sentinels name.
+    bool direct = false;       ///< The user has said that there is no other server.
 };
 
 } // namespace redlock::detail

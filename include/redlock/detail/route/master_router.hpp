@@ -51,6 +51,14 @@ public:
 
     [[nodiscard]] Node home(std::string_view key) override { return locate(key).node; }
 
+    void refresh(EventLoop& loop, Time deadline, const Surveyed& then) override {
+        if (fails_over() || !home({})) {
+            survey(loop, deadline, then);
+        } else {
+            then({});
+        }
+    }
+
 protected:
     struct Location {
         Node node{};
@@ -61,8 +69,6 @@ protected:
         Node node;
         bool asking = false;
     };
-
-    using Surveyed = std::function<void(const Fault&)>;
 
     [[nodiscard]] virtual Location locate(std::string_view key) = 0;
 

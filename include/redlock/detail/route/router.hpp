@@ -27,6 +27,11 @@ public:
 
     [[nodiscard]] virtual Inventory inventory() = 0;
 
+    using Surveyed = std::function<void(const Fault&)>;
+
+    /// Brings the inventory up to date, and then calls `then` with why it could not, if so.
+    virtual void refresh(EventLoop& /*loop*/, Time /*deadline*/, const Surveyed& then) { then({}); }
+
     /// Call it before the first request.
     void report_to(ConnectionObserver& observer) noexcept { observer_ = &observer; }
 

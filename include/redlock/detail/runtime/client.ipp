@@ -3,6 +3,7 @@
 #include <redlock/client.hpp>
 #include <redlock/detail/check/checker.hpp>
 #include <redlock/detail/runtime/client_core.hpp>
+#include <redlock/detail/runtime/list_locks.hpp>
 
 namespace redlock {
 
@@ -19,6 +20,10 @@ Stats Client::stats() const { return detail::ClientCore::of(*server_.backend).he
 void Client::shut_down(detail::Span grace) const {
     const std::shared_ptr<detail::Backend> core = server_.backend; // A callback may destroy `this`.
     detail::ClientCore::of(*core).here().shut_down(grace);
+}
+
+std::vector<ListedLock> Client::list(std::string_view pattern) const {
+    return detail::LockLister{detail::ClientCore::of(*server_.backend), pattern}.run();
 }
 
 std::vector<Finding> Client::check(const Options& options, std::string_view key) const {

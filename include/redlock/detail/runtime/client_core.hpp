@@ -1,12 +1,15 @@
 #pragma once
 
 #include <redlock/detail/os/fork.hpp>
+#include <redlock/detail/route/key_scan.hpp>
 #include <redlock/detail/runtime/backend.hpp>
 #include <redlock/detail/runtime/client_acquire_call.hpp>
 #include <redlock/detail/runtime/client_runtime.hpp>
 #include <redlock/detail/runtime/holder_watch.hpp>
 
 #include <memory>
+#include <set>
+#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -105,6 +108,13 @@ public:
     [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key,
                                                           Waker& waker) override {
         return here().subscriber.subscribe(key, waker);
+    }
+
+    /// Adds the keys that match `pattern` and may be locks, and returns why some may be missing.
+    [[nodiscard]] virtual Fault find_keys(std::string_view pattern, Span io_timeout,
+                                          const std::stop_token& stop,
+                                          std::set<std::string>& keys) {
+        return KeyScan{pattern, io_timeout, stop}.run(*here().router, keys);
     }
 
 private:

@@ -4,24 +4,19 @@
 #include <redlock/detail/runtime/basic_lock.hpp>
 #include <redlock/detail/runtime/blocking_driver.hpp>
 #include <redlock/detail/runtime/context_backend.hpp>
+#include <redlock/detail/runtime/request_call.hpp>
 #include <redlock/detail/runtime/thread_holds.hpp>
 
 namespace redlock::detail {
 
 /// Gets the result of one request on the calling thread, and tries again after transient faults.
 inline Result send_blocking(const Lock& lock, Request request) {
-    struct Call final : Operation {
-        explicit Call(RequestMachine&& request) noexcept : machine{std::move(request)} {}
-        Step resume(Time now) override { return machine.resume(now); }
-        using Operation::rethrow_if_failed;
-        RequestMachine machine;
-    } call{{*lock.config, std::move(request), lock.config->io_deadline(Clock::now())}};
+    RequestCall call{*lock.config, std::move(request)};
     if (shutdown_token(lock.backend->client_state()).stop_requested()) {
         throw lock.error(Errc::cancelled, lock.local_cause(shut_down_text));
     }
     run_blocking(call, *lock.backend);
-    call.rethrow_if_failed();
-    return std::move(call.machine.result());
+    return std::move(call.finish());
 }
 
 inline Guard acquire_blocking(const std::shared_ptr<Lock>& lock, RetryBudget& budget,
