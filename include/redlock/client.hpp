@@ -26,9 +26,9 @@ struct ClientAccess;
 } // namespace detail
 
 /// Connections to one deployment, for any number of locks and threads. Locks on a Client are
-/// renewed in the background, told of their loss, and served in order. They ride out transient
-/// faults (a reconnect, a failover) within the caller's time; a refused password or ACL throws at
-/// once.
+/// renewed in the background, told of their loss, and served in order. They try again after
+/// transient faults (a reconnect, a failover) within the caller's time; a refused password or ACL
+/// throws at once.
 ///
 /// It is a cheap handle: copies share everything, and locks and guards keep it alive. After `fork`
 /// the child's copy makes connections and threads of its own.

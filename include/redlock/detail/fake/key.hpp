@@ -2,6 +2,7 @@
 
 #include <redlock/detail/os/clock.hpp>
 #include <redlock/detail/protocol/command.hpp>
+#include <redlock/detail/protocol/token.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -129,7 +130,7 @@ public:
 
     /// Whether the holder's release will serve the queue.
     [[nodiscard]] bool hands_over() const {
-        return taken() && (mode_ != "x" || holds_.begin()->first.find('+') == 32 ||
+        return taken() && (mode_ != "x" || serves_queue(holds_.begin()->first) ||
                            holds_.begin()->first.starts_with("next "));
     }
 

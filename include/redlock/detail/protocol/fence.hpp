@@ -29,8 +29,8 @@ inline constexpr std::string_view draw_fence = R"lua(
 /// Replies with a fence, or with 0 if the hold is not ours.
 inline Request fence_request(const LockConfig& config, std::string_view token,
                              std::string_view counter, std::string_view floor) {
-    static constinit ScriptSource source{lua::basics, lua::holds, "if not holds(token) then return 0 end",
-                                         lua::draw_fence};
+    static constinit ScriptSource source{lua::basics, lua::holds,
+                                         "if not holds(token) then return 0 end", lua::draw_fence};
     return {.script = source.script(),
             .keys = 2,
             .words = {config.key, counter, token, config.kind.mode, floor},

@@ -3,6 +3,7 @@
 #include <redlock/detail/protocol/lock_config.hpp>
 #include <redlock/detail/protocol/lua_queue.hpp>
 #include <redlock/detail/protocol/request.hpp>
+#include <redlock/detail/protocol/token.hpp>
 #include <redlock/holder.hpp>
 
 #include <algorithm>
@@ -44,34 +45,11 @@ inline Request inspect_request(const LockConfig& config) {
             .tally = Tally::survey};
 }
 
-/// The owner that ends a token of this library; nothing for any other string.
-inline std::optional<std::string_view> owner_in(std::string_view token) noexcept {
-    const bool ours = token.size() > 32 && token.find_first_not_of(hex_digits) == 32 &&
-                      (token[32] == '+' || token[32] == ':');
-    return ours ? std::optional{token.substr(33)} : std::nullopt;
-}
-
-/// The same for a waiter's name, in which a poller puts a word before its token.
-inline std::optional<std::string_view> owner_of_waiter(std::string_view name) noexcept {
-    const bool polls = name.starts_with("writer ") || name.starts_with("poller ");
-    return owner_in(polls ? name.substr(name.find(' ') + 1) : name);
-}
-
 inline std::span<const Reply> replies_in(const Result& result) noexcept {
     return result.replies.empty() ? std::span{&result.reply, 1} : std::span{result.replies};
 }
 
-/// The owner that a reservation names; nothing for any other string.
-inline std::optional<std::string_view> owner_of_reservation(std::string_view value) noexcept {
-    return value.starts_with("next ") ? owner_of_waiter(value.substr(5)) : std::nullopt;
-}
-
-/// Whether this library wrote `value` as a key's string or as a member of its sorted set. The bytes
-/// that `string_start_request` gets are enough to tell.
-inline bool is_lock_value(std::string_view value) noexcept {
-    return owner_in(value) || owner_of_reservation(value);
-}
-
+/// Replies with enough of a string for `is_lock_value`.
 inline Request string_start_request(std::string_view key) {
     return {.keys = 1, .words = {"GETRANGE", key, "0", "63"}};
 }
@@ -159,24 +137,6 @@ inline std::string explain(const std::optional<Holder>& holder) {
     return text + (holder->ttl
                        ? ", which expires in " + std::to_string(holder->ttl->count()) + " ms"
                        : ", which never expires");
-}
-
-/// Removes the key and serves the queue. It is never sent twice, since the second would remove the
-/// next holder's.
-inline Request force_release_request(const LockConfig& config) {
-    static constinit ScriptSource source{lua::basics, lua::holds, lua::queue, lua::standing, lua::hand_over, lua::serve, R"lua(
-        local existed = redis.call('EXISTS', key)
-        vacated = existed == 1
-        pcall(serve)
-        vacate()
-        return existed
-    )lua"};
-    return {.script = source.script(),
-            .keys = 2,
-            .words = {config.key, config.queue_key},
-            .companion_optional = true,
-            .repeatable = false,
-            .tally = Tally::survey};
 }
 
 } // namespace redlock::detail

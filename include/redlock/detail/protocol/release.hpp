@@ -3,8 +3,8 @@
 #include <redlock/detail/protocol/lock_config.hpp>
 #include <redlock/detail/protocol/lua_queue.hpp>
 #include <redlock/detail/protocol/retry.hpp>
+#include <redlock/detail/protocol/token.hpp>
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -92,17 +92,34 @@ inline Request linger_request(const LockConfig& config, std::string_view token, 
         if ok and first and first.address then wake(first.address) end
         return 1
     )lua"};
-    const std::string nobody = sha1_hex(std::string{token}).substr(0, 32) + ':' +
-                               std::string{token.substr(std::min<std::size_t>(33, token.size()))};
     Request request{.script = source.script(),
                     .keys = 2,
-                    .words = {config.key, config.queue_key, nobody, config.kind.mode, token,
+                    .words = {config.key, config.queue_key, retired(token), config.kind.mode, token,
                               std::to_string(left.count())},
                     .companion_optional = true};
     if (!config.serves_queue()) {
         request.drop_companion();
     }
     return request;
+}
+
+/// Removes the key and serves the queue. It is never sent twice, since the second would remove the
+/// next holder's.
+inline Request force_release_request(const LockConfig& config) {
+    static constinit ScriptSource source{lua::basics,    lua::holds, lua::queue, lua::standing,
+                                         lua::hand_over, lua::serve, R"lua(
+        local existed = redis.call('EXISTS', key)
+        vacated = existed == 1
+        pcall(serve)
+        vacate()
+        return existed
+    )lua"};
+    return {.script = source.script(),
+            .keys = 2,
+            .words = {config.key, config.queue_key},
+            .companion_optional = true,
+            .repeatable = false,
+            .tally = Tally::survey};
 }
 
 inline constexpr const char* unconfirmed_release_text =

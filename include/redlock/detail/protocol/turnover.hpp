@@ -36,8 +36,7 @@ public:
         latest_ = obstacle;
         // Any writer keeps a reader out. Otherwise only those who always queue count, or pollers
         // that had joined the queue would go on drawing each other into it.
-        const bool queues = obstacle.size() == 33 && obstacle.back() == '+';
-        if (rivals_ < enough && (queues || config_.kind.reads())) {
+        if (rivals_ < enough && (serves_queue(obstacle) || config_.kind.reads())) {
             ++rivals_;
         }
     }

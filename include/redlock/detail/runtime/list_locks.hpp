@@ -37,9 +37,8 @@ private:
 
     struct Inspection {
         Inspection(std::string key, Topology topology)
-            : config{std::move(key), Kind::exclusive(), {}, topology}, call{config,
-                                                                            routine(inspect_request(
-                                                                                config))} {}
+            : config{std::move(key), Kind::exclusive(), {}, topology},
+              call(config, routine(inspect_request(config))) {}
 
         static Request routine(Request request) {
             request.path = Path::routine;

@@ -7,7 +7,7 @@
 
 namespace redlock::detail {
 
-/// Gets the result of one request within one `io_timeout`, riding out transient faults.
+/// Gets the result of one request within one `io_timeout`, and tries again after transient faults.
 class RequestCall final : public Operation {
 public:
     RequestCall(const LockConfig& config, Request request) noexcept
