@@ -5,8 +5,8 @@ if(NOT CLI11_FOUND)
 endif()
 
 add_executable(redlock_cli
-  arguments.cpp connect.cpp inspect.cpp job.cpp main.cpp run.cpp signals.cpp supervise.cpp
-  terminal.cpp)
+  arguments.cpp check.cpp connect.cpp describe.cpp environment.cpp inspect.cpp job.cpp list.cpp
+  main.cpp run.cpp signals.cpp supervise.cpp terminal.cpp wait.cpp wait_report.cpp watch.cpp)
 set_target_properties(redlock_cli PROPERTIES OUTPUT_NAME redlock UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(redlock_cli PRIVATE ${REDLOCK_OWN_TARGET} redlock_warnings CLI11::CLI11)
 target_compile_definitions(redlock_cli PRIVATE REDLOCK_VERSION="${PROJECT_VERSION}")

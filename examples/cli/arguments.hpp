@@ -11,16 +11,17 @@
 namespace cli {
 
 struct Arguments {
-    enum class Verb { run, status, release };
+    enum class Verb { run, status, release, list, watch, check };
 
     Verb verb = Verb::run;
     std::vector<std::string> urls;
     bool direct = false;
     redlock::TlsOptions tls;
-    std::vector<std::string> keys;
+    std::vector<std::string> keys; ///< For `list`, the pattern.
 
     redlock::Options options;
-    std::chrono::milliseconds wait = redlock::forever;
+    std::optional<std::chrono::milliseconds> wait;
+    std::optional<std::chrono::milliseconds> kill_after;
     bool shared = false;
     int permits = 0;
     std::vector<std::string> command;

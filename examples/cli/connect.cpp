@@ -38,7 +38,8 @@ redlock::Client connect(const Arguments& arguments) {
                                        from_environment("REDLOCK_SENTINEL_PASSWORD"),
                                    .direct = arguments.direct};
     redlock::TlsOptions tls = arguments.tls;
-    bool encrypted = !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty();
+    bool encrypted =
+        !tls.verify || !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty();
     std::size_t unverified = 0;
     for (const std::string& url : urls) {
         if (const auto asked = redlock::tls_options_of(url)) {
@@ -46,11 +47,11 @@ redlock::Client connect(const Arguments& arguments) {
             unverified += asked->verify ? 0U : 1U;
         }
     }
-    if (unverified != 0 && unverified != urls.size()) {
+    if (tls.verify && unverified != 0 && unverified != urls.size()) {
         throw std::invalid_argument{
             "redlock: ssl_cert_reqs=none must be in every URL of a quorum, or in none"};
     }
-    tls.verify = unverified == 0;
+    tls.verify = tls.verify && unverified == 0;
     if (encrypted) {
         options.tls = make_tls(tls);
     }

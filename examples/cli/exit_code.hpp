@@ -9,6 +9,7 @@ inline constexpr int failed = 70;
 inline constexpr int busy = 75;
 inline constexpr int lost = 76;
 inline constexpr int denied = 77;
+inline constexpr int misconfigured = 78;
 inline constexpr int cannot_run = 126;
 inline constexpr int not_found = 127;
 inline constexpr int by_signal = 128;
@@ -21,6 +22,7 @@ inline constexpr const char* help =
   75   the lock is busy
   76   the lock was lost, and the job was ended
   77   a password, ACL or certificate was refused
+  78   check found a serious problem
   126  the job could not be started
   127  the job was not found)";
 

@@ -1,5 +1,6 @@
 #include "inspect.hpp"
 
+#include "describe.hpp"
 #include "exit_code.hpp"
 #include "quote.hpp"
 
@@ -11,79 +12,61 @@ namespace cli {
 
 namespace {
 
-using redlock::Holder;
-
-std::string counted(std::size_t count, const std::string& noun) {
-    return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
-}
-
-const char* name_of(Holder::Kind kind) {
-    switch (kind) {
-    case Holder::Kind::exclusive: return "exclusive";
-    case Holder::Kind::shared: return "shared";
-    case Holder::Kind::permits: return "permits";
-    case Holder::Kind::other: break;
+std::string what_was_removed(const std::optional<redlock::Holder>& holder) {
+    if (!holder) {
+        return "released";
     }
-    return "other";
-}
-
-std::string as_json(const std::string& key, const std::optional<Holder>& holder) {
-    const Holder shown = holder.value_or(Holder{.count = 0});
-    return "{\"key\": " + quote(key) + ", \"held\": " + (holder ? "true" : "false") +
-           ", \"kind\": " + (holder ? quote(name_of(shown.kind)) : "null") +
-           ", \"token\": " + (holder ? quote(shown.token) : "null") +
-           ", \"holders\": " + std::to_string(shown.count) +
-           ", \"ttl_ms\": " + (shown.ttl ? std::to_string(shown.ttl->count()) : "null") +
-           ", \"waiters\": " + std::to_string(shown.waiters) + '}';
+    if (holder->kind == redlock::Holder::Kind::exclusive && holder->owner.empty()) {
+        return "released, by removing a string that is not a redlock token (another library's "
+               "lock, or data); was " +
+               describe(holder);
+    }
+    return "released; was " + describe(holder);
 }
 
 } // namespace
 
-std::string describe(const std::optional<Holder>& holder) {
-    if (!holder) {
-        return "free";
+void point_to_list_if_pattern(const std::string& key) {
+    if (key.find_first_of("*?[") != std::string::npos) {
+        std::cerr << "redlock: " + quote(key) + " was taken as one key; to find the locks that " +
+                         "match a pattern, use \"redlock list PATTERN\"\n";
     }
-    // A key that is not a lock can hold a whole document.
-    std::string text = quote(holder->token.substr(0, 200));
-    if (holder->kind == Holder::Kind::other) {
-        text = "data that is not a lock";
-    } else if (holder->kind != Holder::Kind::exclusive) {
-        text = counted(holder->count, holder->kind == Holder::Kind::shared ? "reader" : "permit") +
-               ", longest by " + text;
-    }
-    const auto tenths = holder->ttl.value_or(std::chrono::milliseconds{}).count() / 100;
-    return "held by " + text + ", " +
-           (holder->ttl ? std::to_string(tenths / 10) + '.' + std::to_string(tenths % 10) + "s left"
-                        : "never expires") +
-           ", " + counted(holder->waiters, "waiter");
 }
 
 int status(const redlock::Client& client, const Arguments& arguments) {
     // Printed only once it is whole, so that a failure leaves no half of a JSON array.
-    std::string out;
+    std::vector<std::string> objects;
+    std::string lines;
+    std::vector<std::string> free;
     for (const std::string& key : arguments.keys) {
-        const std::optional<Holder> holder = redlock::Mutex{client, key}.holder();
-        out += arguments.json ? (out.empty() ? "[\n  " : ",\n  ") + as_json(key, holder)
-                              : quote(key) + ": " + describe(holder) + '\n';
+        const std::optional<redlock::Holder> holder = redlock::Mutex{client, key}.holder();
+        objects.push_back(json_fields(key, holder));
+        lines += quote(key) + ": " + describe(holder) + '\n';
+        if (!holder) {
+            free.push_back(key);
+        }
     }
-    std::cout << out << (arguments.json ? "\n]\n" : "") << std::flush;
-    return std::cout ? 0 : exit_code::failed;
+    print(arguments.json ? json_array(objects) : lines);
+    for (const std::string& key : free) {
+        point_to_list_if_pattern(key);
+    }
+    return 0;
 }
 
 int release(const redlock::Client& client, const Arguments& arguments) {
     redlock::Mutex mutex{client, arguments.keys.front()};
-    const std::optional<Holder> holder = mutex.holder();
-    if (holder && holder->kind == Holder::Kind::other) {
+    const std::optional<redlock::Holder> holder = mutex.holder();
+    if (holder && holder->kind == redlock::Holder::Kind::other) {
         std::cerr << "redlock: " << quote(mutex.key()) << " is not a lock, so it is left alone\n";
         return exit_code::failed;
     }
     // A quorum can call a key free that a minority still has, so it is removed in any case.
     const bool removed = mutex.force_unlock();
-    std::cout << quote(mutex.key()) << ": "
-              << (!removed ? "was free"
-                  : holder ? "released; was " + describe(holder)
-                           : "released")
-              << '\n';
+    std::cout << quote(mutex.key()) << ": " << (removed ? what_was_removed(holder) : "was free")
+              << std::endl;
+    if (!removed) {
+        point_to_list_if_pattern(mutex.key());
+    }
     return 0;
 }
 

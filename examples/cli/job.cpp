@@ -44,6 +44,8 @@ std::chrono::nanoseconds Job::now() {
 Job::Job(std::vector<std::string> command, std::vector<std::string> environment,
          const Signals& signals)
     : timer_{checked(::timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC), "timerfd")} {
+    // An orphan that nobody reaps, as in many containers, would stay in the group for ever.
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     const std::vector<char*> words = pointers(command);
     const std::vector<char*> variables = pointers(environment);
     checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, starter_.data()), "socketpair");
@@ -65,8 +67,10 @@ Job::~Job() {
     if (!status_) {
         signal(SIGKILL);
     }
-    ::kill(switch_, SIGKILL);
-    ::waitpid(switch_, nullptr, 0);
+    if (switch_ > 0) {
+        ::kill(switch_, SIGKILL);
+        ::waitpid(switch_, nullptr, 0);
+    }
     for (const int descriptor : {timer_, starter_[0], lifeline_[1]}) {
         ::close(descriptor);
     }
@@ -117,14 +121,18 @@ void Job::signal(int number) const { ::kill(-id_, number); }
 
 int Job::update() {
     int status = 0;
-    if (status_ || ::waitpid(id_, &status, WNOHANG | WUNTRACED) != id_) {
-        return 0;
+    int stopped_by = 0;
+    for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (WIFSTOPPED(status)) {
+            const bool counts = status_ ? ::getpgid(child) == id_ : child == id_;
+            stopped_by = counts ? WSTOPSIG(status) : stopped_by;
+        } else if (child == id_) {
+            status_ = status;
+        } else if (child == switch_) {
+            switch_ = -1;
+        }
     }
-    if (WIFSTOPPED(status)) {
-        return WSTOPSIG(status);
-    }
-    status_ = status;
-    return 0;
+    return stopped_by;
 }
 
 bool Job::lingers() const { return ::kill(-id_, 0) == 0; }

@@ -38,7 +38,8 @@ public:
 
     void signal(int number) const;
 
-    /// Takes in what has become of the command. Returns the signal that has just stopped it, or 0.
+    /// Takes in what has become of the command and of its orphans. Returns the signal that has just
+    /// stopped the command, or after its end one of its group; or 0.
     int update();
     /// As `waitpid` gives it, once the command has ended.
     [[nodiscard]] std::optional<int> status() const { return status_; }

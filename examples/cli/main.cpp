@@ -4,6 +4,7 @@
 #include "connect.hpp"
 #include "exit_code.hpp"
 #include "inspect.hpp"
+#include "quote.hpp"
 #include "run.hpp"
 
 #include <redlock/error.hpp>
@@ -32,13 +33,16 @@ int main(int argc, char** argv) try {
     if (!arguments) {
         return 0;
     }
-    const redlock::Client client = cli::connect(*arguments);
+    using Verb = cli::Arguments::Verb;
     switch (arguments->verb) {
-    case cli::Arguments::Verb::run: return cli::run(client, *arguments);
-    case cli::Arguments::Verb::status: return cli::status(client, *arguments);
-    case cli::Arguments::Verb::release: return cli::release(client, *arguments);
+    case Verb::run: return cli::run(*arguments);
+    case Verb::status: return cli::status(cli::connect(*arguments), *arguments);
+    case Verb::release: return cli::release(cli::connect(*arguments), *arguments);
+    case Verb::list: return cli::list(cli::connect(*arguments), *arguments);
+    case Verb::check: return cli::check(cli::connect(*arguments), *arguments);
+    case Verb::watch: cli::watch(*arguments);
     }
 } catch (const std::exception& failure) {
-    std::cerr << failure.what() << '\n';
+    std::cerr << cli::escape_controls(failure.what()) << '\n';
     return status_for(failure);
 }

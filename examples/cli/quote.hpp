@@ -49,4 +49,21 @@ inline std::string quote(std::string_view bytes) {
     return out + '"';
 }
 
+/// A message with no character left in it that a terminal would act on.
+inline std::string escape_controls(std::string_view text) {
+    std::string out;
+    while (!text.empty()) {
+        const std::string_view before = text;
+        const char32_t code = take_character(text);
+        const std::string_view character = before.substr(0, before.size() - text.size());
+        if (code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0xfffd) {
+            const std::string quoted = quote(character);
+            out.append(quoted, 1, quoted.size() - 2);
+        } else {
+            out += character;
+        }
+    }
+    return out;
+}
+
 } // namespace cli

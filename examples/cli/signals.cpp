@@ -1,6 +1,9 @@
 #include "signals.hpp"
 
+#include "exit_code.hpp"
+
 #include <algorithm>
+#include <cstdlib>
 
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -32,6 +35,16 @@ int Signals::take(std::chrono::milliseconds limit) const {
 }
 
 void Signals::wake() { ::kill(::getpid(), SIGCHLD); }
+
+bool Signals::is_fatal(int signal) {
+    return signal != 0 && signal != SIGCHLD && signal != SIGCONT && signal != SIGWINCH &&
+           signal != SIGTSTP;
+}
+
+void Signals::die_of(int signal) {
+    yield_to(signal);
+    std::_Exit(exit_code::by_signal + signal); // A container's first process survives that.
+}
 
 void Signals::yield_to(int signal) {
     ::prctl(PR_SET_DUMPABLE, signal == SIGQUIT ? 0 : 1); // Only the job's core is of interest.

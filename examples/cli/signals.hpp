@@ -17,6 +17,12 @@ public:
     /// Makes `take` return SIGCHLD. Any thread may call it.
     static void wake();
 
+    /// Whether `signal`, which `take` has returned, would have ended this process.
+    static bool is_fatal(int signal);
+
+    /// Ends this process as such a signal does.
+    [[noreturn]] static void die_of(int signal);
+
     /// Lets `signal` do to this process what it would have done: end it, or stop it for a while.
     static void yield_to(int signal);
 

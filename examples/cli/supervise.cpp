@@ -1,5 +1,6 @@
 #include "supervise.hpp"
 
+#include "describe.hpp"
 #include "exit_code.hpp"
 #include "job.hpp"
 #include "quote.hpp"
@@ -14,6 +15,7 @@
 #include <utility>
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 namespace cli {
 
@@ -23,11 +25,11 @@ using namespace std::chrono_literals;
 
 class Supervisor {
 public:
-    Supervisor(Job& job, const redlock::Guard& guard, std::chrono::milliseconds ttl,
+    Supervisor(Job& job, const redlock::Guard& guard, const Arguments& arguments,
                const Signals& signals)
-        : job_{job}, guard_{guard}, signals_{signals}, ttl_{ttl} {}
+        : job_{job}, guard_{guard}, signals_{signals}, arguments_{arguments} {}
 
-    Outcome run(const std::string& name) {
+    Outcome run() {
         const std::stop_callback on_loss{guard_.lost_token(), &Signals::wake};
         if (!covered()) {
             return {.lost = true};
@@ -36,15 +38,24 @@ public:
             terminal_.lend_to(job_.group());
         }
         if (const int error = job_.start(); error != 0) {
-            std::cerr << "redlock: cannot run " + quote(name) + ": " +
+            std::cerr << "redlock: cannot run " + quote(arguments_.command.front()) + ": " +
                              std::generic_category().message(error) + '\n';
             return {.code = error == ENOENT ? exit_code::not_found : exit_code::cannot_run};
         }
-        while (!job_.status() && covered()) {
-            pass_on(signals_.take(std::min(guard_.remaining() - grace(), ttl_ / 10) + 1ms));
+        bool ended = false;
+        while (!ended && covered()) {
+            const auto pause = std::min(guard_.remaining() - grace(), ttl_ / 10);
+            pass_on(signals_.take((stopping_since_ ? std::min(pause, 20ms) : pause) + 1ms));
             follow_stop(job_.update());
+            if (job_.status() && WIFSIGNALED(*job_.status())) {
+                note_stopping(); // A shell that dies leaves its children at work.
+            }
+            ended = job_.status() && !(stopping_since_ && job_.lingers());
+            if (!ended && stopping_since_) {
+                hurry(Job::now() - *stopping_since_);
+            }
         }
-        if (!job_.status() || job_.deadline_passed()) {
+        if (!ended || job_.deadline_passed()) {
             end_job();
             return {.lost = true};
         }
@@ -69,8 +80,29 @@ private:
         return true;
     }
 
+    void note_stopping() { stopping_since_ = stopping_since_.value_or(Job::now()); }
+
+    /// Deals with a job that has been stopping for that long.
+    void hurry(std::chrono::nanoseconds stopping_for) {
+        const auto say = [this](const std::string& news) {
+            std::cerr << "redlock: " + quote(arguments_.keys.front()) + ": " + news + '\n';
+        };
+        if (arguments_.kill_after && stopping_for >= *arguments_.kill_after) {
+            job_.signal(SIGKILL);
+            if (!std::exchange(killed_, true)) {
+                say("the job did not stop within " + time_text(*arguments_.kill_after) +
+                    ", so it was killed");
+            }
+        } else if (job_.status() && stopping_for >= 1s && ::isatty(STDERR_FILENO) != 0 &&
+                   !std::exchange(explained_, true)) {
+            say("keeping the lock until the rest of the job (process group " +
+                std::to_string(job_.group()) + ") has ended");
+        }
+    }
+
     void end_job() {
-        job_.set_deadline(std::min(deadline_, Job::now() + grace()));
+        const auto patience = std::min(grace(), arguments_.kill_after.value_or(grace()));
+        job_.set_deadline(std::min(deadline_, Job::now() + patience));
         job_.signal(SIGTERM);
         job_.signal(SIGCONT);
         for (; job_.lingers() && !job_.deadline_passed(); job_.update()) {
@@ -89,6 +121,9 @@ private:
         }
         if (signal == SIGCONT && wants_terminal_) {
             terminal_.lend_to(job_.group());
+        }
+        if (signal == SIGTERM || signal == SIGINT || signal == SIGQUIT || signal == SIGHUP) {
+            note_stopping();
         }
         passed_on_ = signal;
         job_.signal(signal);
@@ -124,20 +159,23 @@ private:
     Job& job_;
     const redlock::Guard& guard_;
     const Signals& signals_;
-    std::chrono::milliseconds ttl_;
+    const Arguments& arguments_;
+    std::chrono::milliseconds ttl_ = arguments_.options.ttl;
     std::chrono::nanoseconds deadline_{};
     Terminal terminal_;
     bool wants_terminal_ = Terminal::is_input_and_output();
     int passed_on_ = 0;
+    std::optional<std::chrono::nanoseconds> stopping_since_;
+    bool killed_ = false;
+    bool explained_ = false;
 };
 
 } // namespace
 
-Outcome supervise(const std::vector<std::string>& command, std::vector<std::string> environment,
-                  const redlock::Guard& guard, std::chrono::milliseconds ttl,
-                  const Signals& signals) {
-    Job job{command, std::move(environment), signals};
-    return Supervisor{job, guard, ttl, signals}.run(command.front());
+Outcome supervise(const Arguments& arguments, std::vector<std::string> environment,
+                  const redlock::Guard& guard, const Signals& signals) {
+    Job job{arguments.command, std::move(environment), signals};
+    return Supervisor{job, guard, arguments, signals}.run();
 }
 
 } // namespace cli

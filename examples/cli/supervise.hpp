@@ -1,10 +1,10 @@
 #pragma once
 
+#include "arguments.hpp"
 #include "signals.hpp"
 
 #include <redlock/guard.hpp>
 
-#include <chrono>
 #include <string>
 #include <vector>
 
@@ -17,9 +17,9 @@ struct Outcome {
     bool from_terminal = false; ///< The job had the terminal, and we did not send that signal.
 };
 
-/// Runs `command` for as long as `guard` is valid, and passes signals on to it.
-Outcome supervise(const std::vector<std::string>& command, std::vector<std::string> environment,
-                  const redlock::Guard& guard, std::chrono::milliseconds ttl,
-                  const Signals& signals);
+/// Runs the job for as long as `guard` is valid, and passes signals on to it. A job that was told
+/// to stop, or whose command died of a signal, has ended only when its whole process group has.
+Outcome supervise(const Arguments& arguments, std::vector<std::string> environment,
+                  const redlock::Guard& guard, const Signals& signals);
 
 } // namespace cli

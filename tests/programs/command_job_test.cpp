@@ -3,6 +3,7 @@
 #include "support/proxy.hpp"
 
 #include <csignal>
+#include <fstream>
 
 namespace programs {
 
@@ -37,6 +38,49 @@ TEST_F(CommandJob, ItGetsTheCommandsSignalsButNotThoseIgnored) {
     ::kill(job.process().id(), SIGTERM);
     EXPECT_TRUE(job.ends(9));
     EXPECT_FALSE(held());
+}
+
+TEST_F(CommandJob, ToldToStopItKeepsTheLockUntilItsWholeGroupHasGone) {
+    // The outer shell dies of the signal at once, and its worker stops only when the file goes.
+    const Scratch scratch;
+    const std::string busy = scratch / "busy";
+    std::ofstream{busy}.close();
+    Program job = run("sh -c 'trap \"echo stopping\" TERM; echo started; while [ -e " + busy +
+                      " ]; do sleep 0.02; done; echo stopped'; echo after");
+    ASSERT_TRUE(job.prints("started"));
+    ::kill(job.process().id(), SIGTERM);
+    ASSERT_TRUE(job.prints("stopping"));
+    EXPECT_TRUE(run("exit 0", {"--wait", "300ms"}).ends(75));
+    std::filesystem::remove(busy);
+    EXPECT_TRUE(job.ends(128 + SIGTERM, {"stopped"}));
+    EXPECT_FALSE(held());
+}
+
+TEST_F(CommandJob, KillAfterEndsOneThatWasToldToStopAndNoOther) {
+    EXPECT_TRUE(run("sleep 0.3", {"--kill-after", "10ms"}).ends(0));
+    Program job = run(stubborn, {"--kill-after", "300ms"});
+    ASSERT_TRUE(job.prints("started"));
+    const Stopwatch watch;
+    ::kill(job.process().id(), SIGTERM);
+    EXPECT_TRUE(job.ends(128 + SIGKILL, {"did not stop within 0.3s"}));
+    EXPECT_GE(watch.ms(), 300);
+    EXPECT_TRUE(gone(job));
+    EXPECT_FALSE(held());
+}
+
+TEST_F(CommandJob, WhatItLeavesBehindWhenItEndsByItselfGoesOnWithoutTheLock) {
+    Program job = run("sleep 100 & echo $!");
+    ASSERT_TRUE(job.ends(0));
+    EXPECT_FALSE(held());
+    ASSERT_FALSE(gone(job));
+    ::kill(std::stoi(job.output()), SIGKILL);
+}
+
+TEST_F(CommandJob, AForcedReleaseEndsItLongBeforeItsNextRenewal) {
+    Program job = run(idle, {"--ttl", "1h"});
+    ASSERT_TRUE(job.prints("started"));
+    ASSERT_TRUE(redlock({"release", "--force", "k"}).ends(0));
+    EXPECT_TRUE(job.prints("so the job was ended"));
 }
 
 TEST_F(CommandJob, ALossFirstAsksItToEnd) {

@@ -34,6 +34,12 @@ TEST_F(Command, FencesRiseAndAPermitInheritsNone) {
                     .ends(0, {"none"}));
 }
 
+TEST_F(Command, TheJobIsToldTheKeyOfTheInnermostLock) {
+    EXPECT_TRUE(
+        redlock({"run", "outer", "--", binary, "run", "a key", "-c", "echo \"<$REDLOCK_KEY>\""})
+            .ends(0, {"<a key>"}));
+}
+
 TEST_F(Command, ABusyLockRunsNothingOrIsWaitedFor) {
     Program holder = run(idle);
     ASSERT_TRUE(holder.prints("started"));
@@ -79,7 +85,7 @@ TEST_F(Command, InterruptedWhileItWaitsItRunsNothingAndLeavesTheQueue) {
 TEST_F(Command, StatusShowsHoldersAndEscapesWhatItPrints) {
     redis({"SET", "[a,b]", "\x1b[2J\"\xc3\xa9\xff\xf0\x9f\x94\x92"});
     redis({"SET", "k", "mine", "PX", "90000"});
-    const Program waiter = run("exit 0");
+    const Program waiter = run("exit 0", {"--owner", "web2"});
     ASSERT_TRUE(eventually([&] { return keys("k:redlock:queue:*") == 1; }));
     EXPECT_TRUE(redlock({"status", "k", "[a,b]", "run", "--", "-x"})
                     .ends(0, {R"("k": held by "mine", )", "s left, 1 waiter\n", R"("run": free)",
@@ -89,8 +95,8 @@ TEST_F(Command, StatusShowsHoldersAndEscapesWhatItPrints) {
     Program json = redlock({"status", "--json", "k", "a\nb"});
     EXPECT_TRUE(json.ends(0));
     EXPECT_EQ(json.output(), R"([
-  {"key": "k", "held": true, "kind": "exclusive", "token": "mine", "holders": 1, "ttl_ms": null, "waiters": 1},
-  {"key": "a\u000ab", "held": false, "kind": null, "token": null, "holders": 0, "ttl_ms": null, "waiters": 0}
+  {"key": "k", "held": true, "kind": "exclusive", "token": "mine", "holders": 1, "ttl_ms": null, "waiters": 1, "owner": null, "reserved": false, "limit": null, "waiting": ["web2"]},
+  {"key": "a\u000ab", "held": false, "kind": null, "token": null, "holders": 0, "ttl_ms": null, "waiters": 0, "owner": null, "reserved": false, "limit": null, "waiting": []}
 ]
 )");
 }
@@ -123,6 +129,15 @@ TEST_F(Command, BadUsageNamesItsCauseAndHelpListsTheExitCodes) {
         {{"run", "--wait", "1s", "--no-wait", "k", "--", "true"}, "excludes"},
         {{"run", "--shared", "--permits", "2", "k", "--", "true"}, "excludes"},
         {{"run", "--permits", "0", "k", "--", "true"}, "--permits"},
+        {{"run", "--hold-at-least", "a while", "k", "--", "true"}, "--hold-at-least"},
+        {{"run", "k", "-c", "true", "--", "true"}, "not both"},
+        {{"run", "k", "-c", "echo", "hello"}, "-c 'shell text'"},
+        {{"run", "k", "-c", ""}, "empty"},
+        {{"list", "job:1", "job:2"}, "in quotes"},
+        {{"list", ""}, "pattern is empty"},
+        {{"watch"}, "KEY"},
+        {{"watch", "a", "b"}, "one KEY"},
+        {{"check", "--insecure", "--cacert", "file"}, "excludes"},
         {{"status"}, "KEY"},
         {{"status", "--url", "http://nowhere", "k"}, "redis://"},
         {{"release", "--force", "a", "b"}, "one KEY"},
@@ -131,7 +146,7 @@ TEST_F(Command, BadUsageNamesItsCauseAndHelpListsTheExitCodes) {
         EXPECT_TRUE(redlock(words).ends(64, {cause}));
     }
     EXPECT_EQ(keys("*"), 0);
-    const Words codes{"64 ", "69 ", "75 ", "76 ", "77 "};
+    const Words codes{"64 ", "69 ", "75 ", "76 ", "77 ", "78 "};
     EXPECT_TRUE(redlock({"--help"}).ends(0, codes));
     EXPECT_TRUE(redlock({"run", "--help"}).ends(0, codes + Words{"KEY -- COMMAND", "--no-wait"}));
 }

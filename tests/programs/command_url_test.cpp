@@ -13,6 +13,7 @@ TEST_F(CommandUrl, ItObeysWhatAUrlSaysOfTls) {
     const auto with = [&](const Words& options) { return run("echo ran", options); };
     EXPECT_TRUE(with({"--url", url + "ssl_cert_reqs=none"}).ends(0, {"ran"}));
     EXPECT_TRUE(with({"--url", url + "ssl=true"}).ends(77, {"certificate"}));
+    EXPECT_TRUE(with({"--url", url + "ssl=true", "--insecure"}).ends(0, {"ran"}));
     EXPECT_TRUE(with({"--url", url + "ssl_cert_reqs=required"}).ends(77, {"certificate"}));
     EXPECT_TRUE(with({"--url", "valkeys://:pw@" + server.address(), "--cacert",
                       server.security().certificates->authority()})

@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include <sstream>
 #include <string>
 
 namespace programs {
@@ -27,6 +28,15 @@ public:
 
     [[nodiscard]] Process& process() { return process_; }
     [[nodiscard]] std::string output() const { return read_file(scratch_ / "output"); }
+
+    [[nodiscard]] Words lines() const {
+        Words all;
+        std::istringstream text{output()};
+        for (std::string line; std::getline(text, line);) {
+            all.push_back(line);
+        }
+        return all;
+    }
 
     [[nodiscard]] testing::AssertionResult prints(const std::string& text) const {
         const bool printed = eventually([&] { return has(output(), text); });
