@@ -69,7 +69,7 @@ public:
 
     void unlock_shared() noexcept { this->core().unlock(detail::Side::reader); }
 
-    Guard acquire_shared(std::stop_token stop = {}) {
+    Guard acquire_shared(std::stop_token stop = {}) { // NOLINT(*-value-param): it is moved.
         return detail::BasicLock::acquire(reader(), this->budget(), std::move(stop));
     }
 
@@ -77,7 +77,7 @@ public:
 
     template <class Rep, class Period>
     Guard try_acquire_shared_for(std::chrono::duration<Rep, Period> wait,
-                                 std::stop_token stop = {}) {
+                                 std::stop_token stop = {}) { // NOLINT(*-value-param): it is moved.
         return detail::BasicLock::acquire(reader(), this->budget(wait), std::move(stop));
     }
 

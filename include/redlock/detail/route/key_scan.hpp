@@ -24,7 +24,7 @@ public:
 
     /// Adds to `keys`, and returns why some may be missing. Call it once.
     Fault run(Router& router, std::set<std::string>& keys) {
-        const Fault unfound = refresh(router);
+        Fault unfound = refresh(router);
         const Inventory inventory = router.inventory();
         if (inventory.layout == Inventory::Layout::unmapped_cluster) {
             return hidden_map(*inventory.masters.front());
