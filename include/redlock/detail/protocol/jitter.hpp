@@ -18,6 +18,11 @@ constexpr Millis doubled(Millis initial, int attempt, Millis limit) noexcept {
     return step < limit ? step : limit;
 }
 
+/// A proxy closes the connection at each command that it does not have, so it is asked ever less.
+constexpr Millis pause_after_hang_ups(int hang_ups) noexcept {
+    return doubled(Millis{250}, hang_ups, Millis{30'000});
+}
+
 /// A duration from the upper half of `step`. The clock's nanoseconds are the source of chance:
 /// unlike a generator's state, they differ between a parent and its forked child.
 constexpr Millis jittered(Millis step, Time now) noexcept {

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <redlock/detail/protocol/renew.hpp>
-#include <redlock/detail/protocol/restore.hpp>
-#include <redlock/detail/runtime/callback_runner.hpp>
-#include <redlock/detail/runtime/hold_events.hpp>
+#include <redlock/detail/runtime/lease_tasks.hpp>
 #include <redlock/detail/runtime/local_handover.hpp>
-#include <redlock/detail/runtime/look_task.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -17,7 +13,7 @@ namespace redlock::detail {
 /// Keeps a Client's leases: starts each renewal when it is due, and posts the loss of a lease that
 /// has run out or whose key has been deleted. It waits for no reply, so a hung server delays only
 /// its own locks.
-class Renewer {
+class Renewer final : public RenewalSchedule {
 public:
     Renewer(LoopDriver& driver, CallbackRunner& callbacks, Tracker& tracker, Counters& counters,
             LocalHandover& handover) noexcept
@@ -97,89 +93,6 @@ public:
 private:
     static constexpr Millis longest_sleep{250};
 
-    /// One try at renewing one lease.
-    class Renewal final : public SimpleTask {
-    public:
-        Renewal(Renewer& renewer, std::shared_ptr<Lease> lease, Time deadline)
-            : SimpleTask{renewer.driver_}, renewer_{renewer}, lease_{std::move(lease)},
-              machine_{*lease_->config, lease_->token, lease_->config->ttl,
-                       deadline,        Retries::none, renewer.restorer(lease_)} {}
-
-    private:
-        Step resume(Time now) override {
-            const Step step = machine_.resume(now);
-            if (step.finished()) {
-                lease_->note_renewal(machine_);
-                renewer_.renew_at(*lease_, machine_.next_due(now));
-            }
-            if (step.finished() && lease_->observed && lease_->validity.valid()) {
-                renewer_.callbacks_.post_event(std::make_shared<Notice>(lease_, machine_.fault()));
-            }
-            return step;
-        }
-
-        Step abort(Time now) override {
-            renewer_.renew_at(*lease_, machine_.next_due(now));
-            return Step::finish();
-        }
-
-        Renewer& renewer_;
-        std::shared_ptr<Lease> lease_;
-        RenewMachine machine_;
-    };
-
-    /// One try at restoring one lease on one server. If it fails, the next renewal starts another.
-    class Restoration final : public SimpleTask {
-    public:
-        Restoration(LoopDriver& driver, std::shared_ptr<Lease> lease, std::size_t server) noexcept
-            : SimpleTask{driver}, lease_{std::move(lease)}, machine_{*lease_->config, lease_->token,
-                                                                     server} {}
-
-    private:
-        Step resume(Time now) override { return machine_.resume(now, lease_->validity.until()); }
-
-        std::shared_ptr<Lease> lease_;
-        RestoreMachine machine_;
-    };
-
-    /// Asks whether the key still holds the token, each time that it changes, until the lease ends.
-    class DeletionWatch final : public LookTask {
-    public:
-        DeletionWatch(Renewer& renewer, const std::shared_ptr<Lease>& lease)
-            : LookTask{renewer.driver_, renewer.tracker_, lease->config,
-                       verify_request(*lease->config, lease->token)},
-              renewer_{renewer}, lease_{lease} {}
-
-    private:
-        [[nodiscard]] bool wanted() noexcept override { return lease_->validity.valid(); }
-
-        void on_look(LookMachine& look, Time /*now*/) override {
-            if (!look.result().fault && !look.result().yes) {
-                lease_->lose(Lease::Loss::taken);
-                renewer_.renew_at(*lease_, never);
-            }
-        }
-
-        Renewer& renewer_;
-        std::shared_ptr<Lease> lease_;
-    };
-
-    /// The event of a renewal.
-    struct Notice final : Job {
-        Notice(std::shared_ptr<Lease> renewed, Fault failure) noexcept
-            : lease{std::move(renewed)}, fault{std::move(failure)} {}
-
-        void call_back() noexcept override {
-            if (const auto events = lease->events.lock(); events && lease->validity.valid()) {
-                events->emit(fault ? Event::Kind::error : Event::Kind::renewed,
-                             fault ? fault.code() : std::error_code{}, fault.text);
-            }
-        }
-
-        std::shared_ptr<Lease> lease;
-        Fault fault;
-    };
-
     /// When the lease is due for a renewal or for tracking, or runs out; at once if it has ended.
     static Time next_due(Lease& lease) noexcept {
         return std::min({lease.renew_at, lease.track_at, lease.validity.until()});
@@ -211,7 +124,9 @@ private:
             const Span patience = std::max<Span>((until - now) / 2, Span{config.ttl} / 6);
             try {
                 if (now - lease->began < config.max_hold) {
-                    driver_.spawn(std::make_shared<Renewal>(*this, lease, now + patience), Time{});
+                    driver_.spawn(std::make_shared<Renewal>(driver_, *this, callbacks_, lease,
+                                                            now + patience, restorer(lease)),
+                                  Time{});
                 }
             } catch (const std::bad_alloc&) {
                 lease->renew_at = now + Millis{10};
@@ -224,7 +139,7 @@ private:
     }
 
     void start_tracking(const std::shared_ptr<Lease>& lease, Time now) noexcept try {
-        const auto task = std::make_shared<DeletionWatch>(*this, lease);
+        const auto task = std::make_shared<DeletionWatch>(driver_, *this, tracker_, lease);
         driver_.spawn(task, Time{});
         lease->tracking = task;
         lease->track_at = never;
@@ -233,7 +148,7 @@ private:
     }
 
     /// The I/O thread calls `poll` again before it sleeps, so it need not be told.
-    void renew_at(Lease& lease, Time when) noexcept {
+    void renew_at(Lease& lease, Time when) noexcept override {
         const std::lock_guard lock{mutex_};
         if (lease.entry) {
             lease.renew_at = when;

@@ -196,11 +196,10 @@ private:
         }
     }
 
-    /// A proxy that has no subscriptions closes the connection at each, so it is asked ever less.
     void on_no_reply(Pipeline& pipeline, const Fault& fault) {
         if (const Time now = Clock::now();
             fault.cause == Cause::broken && pipeline.open() && now >= paused_until_) {
-            paused_until_ = now + doubled(Millis{250}, ++hang_ups_, Millis{30'000});
+            paused_until_ = now + pause_after_hang_ups(++hang_ups_);
         }
         pipeline.fail(fault);
     }

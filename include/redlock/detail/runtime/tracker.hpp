@@ -168,7 +168,7 @@ public:
 
 private:
     static constexpr Millis reply_within{2'000};
-    static constexpr Millis longest_pause{30'000};
+    static constexpr Millis pause_after_refusal{30'000};
 
     struct Server final : Pipeline::Listener {
         enum class State { unconnected, wanted, connecting, ready, failed };
@@ -263,7 +263,7 @@ private:
         if (refusal.cause == Cause::unknown_command || refusal.cause == Cause::unsupported) {
             server.node->access.commands->note(OptionalCommand::tracking, false);
         } else if (!refusal.transient()) {
-            server.retry = Clock::now() + longest_pause;
+            server.retry = Clock::now() + pause_after_refusal;
         }
         return {refusal.cause, "client tracking was refused: " + refusal.text};
     }
@@ -276,10 +276,9 @@ private:
         }
         const bool served = std::exchange(server.ready_at, never) < now - Millis{1'000};
         server.failures = served ? 0 : std::min(server.failures + 1, 100);
-        // A proxy that has no tracking closes the connection at each try, so it is asked ever less.
         const bool hangs_up =
             server.reached && !server.node->access.commands->has(OptionalCommand::tracking);
-        const Millis pause = hangs_up ? doubled(Millis{250}, server.failures, longest_pause)
+        const Millis pause = hangs_up ? pause_after_hang_ups(server.failures)
                                       : doubled(Millis{25}, server.failures, Millis{1'000});
         server.retry = std::max(server.retry, served ? now : now + pause);
         server.reached = false;
