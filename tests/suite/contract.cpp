@@ -220,8 +220,22 @@ long Contract::queues() const {
     return count_of(key + redlock::detail::companion_suffix(key, "queue"));
 }
 
-bool Contract::nothing_left() const {
-    return eventually([this] { return copies() + queues() == 0; }, 10s);
+testing::AssertionResult Contract::nothing_left() const {
+    if (eventually([this] { return copies() + queues() == 0; }, 10s)) {
+        return testing::AssertionSuccess();
+    }
+    testing::AssertionResult failure = testing::AssertionFailure();
+    failure << copies() << " copies of the key and " << queues() << " of its queue are left";
+    for (const Redis* const master : faked() ? std::vector<Redis*>{} : masters()) {
+        const Reply members = (*master)({"ZRANGE", key, "0", "-1"});
+        for (const Reply& item : members.items) {
+            failure << '\n' << master->address() << " has the member " << item.text;
+        }
+        if (const Reply value = (*master)({"GET", key}); value.type == Reply::Type::text) {
+            failure << '\n' << master->address() << " has the value " << value.text;
+        }
+    }
+    return failure;
 }
 
 long Contract::ttl_on_server() const {

@@ -91,7 +91,7 @@ protected:
     [[nodiscard]] long copies() const;
     [[nodiscard]] long queues() const;
     /// Whether the key and its queue are gone, or go before they could have expired.
-    [[nodiscard]] bool nothing_left() const;
+    [[nodiscard]] testing::AssertionResult nothing_left() const;
     [[nodiscard]] long ttl_on_server() const;
 
     void freeze();

@@ -191,6 +191,33 @@ TEST_F(Quorum, AHoldIsLostWhenItsMajorityIsAndIsNeverRetaken) {
     EXPECT_TRUE(eventually([&] { return copies() == 0; }));
 }
 
+// A server that cannot write a reply drops the requests that it has not read yet.
+TEST_F(Quorum, AClientThatEndsLetsASlowServerFinishItsReleases) {
+    for (const bool async : {false, true}) {
+        std::optional<Client> client = client_of(quorum, {.max_connections = 1});
+        std::vector<Guard> guards;
+        while (guards.size() < 30) {
+            redlock::SharedMutex mutex{
+                *client, std::to_string(guards.size()), {.ttl = 100s, .io_timeout = 30s}};
+            guards.push_back(async ? wait_for_result(mutex.async_acquire()) : mutex.acquire());
+        }
+        Redis& slow = *nodes[async ? 1 : 0];
+        ASSERT_TRUE(eventually([&] { return slow({"DBSIZE"}).number >= 25; }));
+        slow.freeze();
+        for (Guard& guard : guards) {
+            EXPECT_EQ(async ? wait_for_result(guard.async_release()) : guard.release(),
+                      Release::released);
+        }
+        guards.clear();
+        const std::jthread thaw{[&] {
+            std::this_thread::sleep_for(30ms);
+            slow.resume();
+        }};
+        client.reset();
+        EXPECT_TRUE(eventually([&] { return slow({"DBSIZE"}).number == 0; })) << async;
+    }
+}
+
 TEST_F(Quorum, WhatItCannotPromiseIsRefused) {
     const Client client = client_of(quorum);
     EXPECT_TRUE(refused([&] { const redlock::Semaphore permits{client, "k", 2}; }, "quorum"));

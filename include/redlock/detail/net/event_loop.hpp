@@ -159,6 +159,24 @@ public:
         retired_.clear();
     }
 
+    /// Reads the replies that open connections still owe, until `deadline` at most. It comes before
+    /// they are closed, because a server that cannot write a reply drops the requests behind it.
+    void await_replies(Time deadline) noexcept try {
+        const auto owes = [](const Link& link) {
+            return link.connection && link.connection->pipeline().open() &&
+                   !link.connection->pipeline().idle();
+        };
+        if (!shared() && Clock::now() < deadline) {
+            catch_up();
+        }
+        while (Clock::now() < deadline && std::any_of(links_.begin(), links_.end(), owes)) {
+            wait(deadline);
+            dispatch();
+        }
+    } catch (...) {
+        close_all(out_of_memory());
+    }
+
     /// Fails every connection, and drops the work that waits for a timer or for a survey.
     void close_all(const Fault& fault) noexcept {
         timers_.clear();

@@ -54,9 +54,14 @@ public:
         return outcome;
     }
 
-    void close_idle() noexcept {
-        const std::lock_guard lock{mutex_};
-        idle_.clear();
+    /// Each connection has until `replies_by` to answer what it still owes.
+    void close_idle(Time replies_by) noexcept {
+        std::unique_lock lock{mutex_};
+        const std::vector<std::unique_ptr<EventLoop>> loops = std::exchange(idle_, {});
+        lock.unlock();
+        for (const std::unique_ptr<EventLoop>& loop : loops) {
+            loop->await_replies(replies_by);
+        }
     }
 
 private:

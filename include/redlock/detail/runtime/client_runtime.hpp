@@ -32,7 +32,7 @@ class ClientRuntime final : private ConnectionObserver {
 public:
     ClientRuntime(const Plan& plan, const ClientSettings& settings)
         : router{plan.make_router(helpers_)}, sender{*router, driver, *this, plan.quorum},
-          settings_{settings} {
+          settings_{settings}, quorum_{plan.quorum} {
         router->report_to(*this);
         driver.routine_connection = settings.routine_connection;
         if (settings_.on_connection) {
@@ -44,7 +44,7 @@ public:
 
     ~ClientRuntime() {
         wait_while_it_falls([this] { return calls_under_way(); });
-        driver.stop(nullptr);
+        close_connections(nullptr);
         callbacks->stop();
     }
 
@@ -127,8 +127,7 @@ public:
         state.threads_ended = true;
         renewer.lose_all();
         wait_while_it_falls([this] { return calls_under_way() + clean_ups_; });
-        driver.stop(reason);
-        sender.close_idle_connections();
+        close_connections(reason);
         callbacks->stop();
         helpers_.join();
     }
@@ -176,6 +175,13 @@ private:
         return std::min({renewal, backlog, subscriber.poll(loop, now)});
     }
 
+    /// A vote does not wait for a quorum's slow servers, which may have releases yet to read.
+    void close_connections(std::exception_ptr reason) noexcept {
+        const Time replies_by = quorum_ ? Clock::now() + Millis{500} : Time{};
+        driver.stop(std::move(reason), replies_by);
+        sender.close_idle_connections(replies_by);
+    }
+
     /// A call turns into a background release before it ends, so the releases are read last.
     [[nodiscard]] std::size_t calls_under_way() const noexcept {
         const std::size_t calls = state.counters.waiting + state.hold_calls;
@@ -206,6 +212,7 @@ private:
     }
 
     const ClientSettings& settings_;
+    const bool quorum_;
     std::atomic<bool> started_{false};
 };
 

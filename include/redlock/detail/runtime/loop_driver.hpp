@@ -74,12 +74,14 @@ public:
         }
     }
 
-    /// Ends the thread. Tasks that have not finished fail with `reason`.
-    void stop(std::exception_ptr reason) noexcept {
+    /// Ends the thread. Tasks that have not finished fail with `reason`. Its connections have
+    /// until `replies_by` to answer what they still owe.
+    void stop(std::exception_ptr reason, Time replies_by) noexcept {
         const std::lock_guard one_at_a_time{stop_mutex_}; // So that every caller waits for the end.
         std::unique_lock lock{mutex_};
         if (!stopping_) {
             reason_ = std::move(reason);
+            replies_by_ = replies_by;
             stopping_ = true;
         }
         std::thread thread = std::move(thread_);
@@ -172,6 +174,7 @@ private:
                     std::this_thread::sleep_for(Millis{1});
                 }
             }
+            loop.await_replies(replies_by_);
         }
         std::unique_lock lock{mutex_};
         stopped_ = true;
@@ -348,6 +351,7 @@ private:
     ConnectionObserver& observer_;
     const std::function<Time(EventLoop&, Time)> each_turn_;
     std::atomic<bool> stopping_{false};
+    Time replies_by_{}; ///< Written once, before `stopping_`.
 
     std::mutex stop_mutex_;
     std::mutex mutex_;

@@ -52,10 +52,12 @@ public:
         }
     }
 
-    void close_idle_connections() noexcept {
-        const std::lock_guard lock{mutex_};
+    void close_idle_connections(Time replies_by) noexcept {
+        std::unique_lock lock{mutex_};
         for (auto& [number, server] : servers_) {
-            server.pool.close_idle();
+            lock.unlock(); // No server is ever erased, so the loop keeps its place.
+            server.pool.close_idle(replies_by);
+            lock.lock();
         }
     }
 
