@@ -60,11 +60,4 @@ TEST(Election, ALoneSentinelOfNoGroupMovesAClientOnlyFromAMasterThatHasFailed) {
     EXPECT_FALSE(Election({lone, naming(1)}, 3).confirms(known));
 }
 
-TEST(Election, EveryReplicaThatCouldBePromotedMustAcknowledge) {
-    EXPECT_EQ(replicas_in_the_running(0, 0), 0);
-    EXPECT_EQ(replicas_in_the_running(3, 0), 3);
-    EXPECT_EQ(replicas_in_the_running(3, 1), 2);
-    EXPECT_EQ(replicas_in_the_running(3, 3), 1);
-}
-
 } // namespace properties

@@ -158,18 +158,30 @@ TEST_F(SplitBrainPartition, TheMinoritySideStopsRenewingAndGrantingThoughAReplic
     }));
 }
 
-TEST_F(SplitBrainPartition, DeadSentinelsStopNothingEvenAfterAReplicaThatTheySawDie) {
+TEST_F(SplitBrainPartition, DeadSentinelsAloneStopNothing) {
     const Client client = near();
     const Guard held = Mutex{client, "held", {.ttl = 3s}}.acquire();
     Mutex mutex{client, "k"};
     const auto works = [&] { return granted(mutex.try_acquire()) && held.valid(); };
-    near_replica->kill();
-    EXPECT_TRUE(throughout(3'500ms, works));
     far_sentinel->kill();
     third_sentinel->kill();
     EXPECT_TRUE(throughout(1s, works));
     near_sentinel->kill();
     EXPECT_TRUE(throughout(1'500ms, works));
+}
+
+// It may come back on the other side of a partition, and be promoted there.
+TEST_F(SplitBrainPartition, AReplicaThatWasDownIsStillWaitedFor) {
+    const Client client = near();
+    const Guard held = Mutex{client, "held", {.ttl = 3s}}.acquire();
+    Mutex mutex{client, "k", {.io_timeout = 1s}};
+    far_replica->freeze();
+    EXPECT_TRUE(throughout(3'500ms, [&] { return granted(mutex.try_acquire()) && held.valid(); }));
+    far_sentinel->kill();
+    third_sentinel->kill();
+    EXPECT_TRUE(eventually([&] { return !held.valid(); }));
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)mutex.try_acquire(); },
+                           {"minority of the sentinels"}));
 }
 
 TEST(SplitBrain, DeadSentinelsDoNotStopAUserWhoMayNotAskForAcknowledgements) {

@@ -149,10 +149,4 @@ private:
     std::size_t voters_ = 1; ///< The size of the group, as far as anyone knows it.
 };
 
-/// How many replicas must acknowledge a write to show that none has been promoted: all that are
-/// `known`, less those that the sentinels saw `down`. One of those may be back, so one at least.
-constexpr int replicas_in_the_running(std::size_t known, std::size_t down) noexcept {
-    return static_cast<int>(known > down ? known - down : std::min<std::size_t>(known, 1));
-}
-
 } // namespace redlock::detail

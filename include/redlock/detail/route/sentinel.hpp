@@ -56,11 +56,12 @@ private:
     }
 
     /// The sentinels that cannot be heard may be promoting a replica, which then stops following
-    /// this master. A write that every candidate has acknowledged is safe either way.
+    /// this master. A write that every candidate has acknowledged is safe either way. A replica
+    /// that was last seen down is a candidate too, since it may be back on their side.
     [[nodiscard]] int acknowledgements_needed() override {
         const std::lock_guard lock{mutex_};
         const bool confirmed = Clock::now() - confirmed_ <= trusted_for + Millis{50};
-        return confirmed ? 0 : replicas_in_the_running(replicas_, replicas_down_);
+        return confirmed ? 0 : static_cast<int>(replicas_);
     }
 
     void survey(EventLoop& loop, Time deadline, Surveyed then) override {
@@ -134,7 +135,6 @@ private:
         if (!incumbent_ || incumbent_->address != winner.address) {
             const Node before = std::exchange(master_, make_node(winner.address, access_));
             report_new_master(before, master_);
-            replicas_down_ = 0;
         }
         incumbent_ = winner;
         replicas_ = election.replicas_of(winner.address).value_or(replicas_);
@@ -142,23 +142,10 @@ private:
     }
 
     void learn_group(const std::vector<SentinelReport>& reports, Time now) {
-        bool told = false;
-        std::optional<std::size_t> down;
-        for (const SentinelReport& report : reports) {
-            told = told || report.peers || report.replicas;
-            if (report.view && report.view->master == incumbent_->address && report.replicas) {
-                const auto count = static_cast<std::size_t>(
-                    std::count_if(report.replicas->begin(), report.replicas->end(),
-                                  [](const Instance& replica) { return replica.down; }));
-                down = std::min(down.value_or(count), count);
-            }
-        }
-        // To a sentinel that is cut off, the replica that is being promoted looks down too.
-        if (down && confirmed_ == now) {
-            replicas_down_ = *down;
-        }
-        tells_of_group_ = told;
-        next_group_survey_ = now + (told ? group_survey_every : refused_group_survey_every);
+        tells_of_group_ = std::any_of(reports.begin(), reports.end(),
+                                      [](const auto& report) { return report.peers.has_value(); });
+        next_group_survey_ =
+            now + (tells_of_group_ ? group_survey_every : refused_group_survey_every);
         if (roster_.update(reports, incumbent_->address) && confirmed_ != now) {
             surveyed_ = {}; // The newcomers may make a majority.
         }
@@ -182,7 +169,6 @@ private:
     std::optional<Incumbent> incumbent_;
     Node master_;
     std::size_t replicas_ = 0;
-    std::size_t replicas_down_ = 0;
     Fault unanswered_; ///< Why the latest survey got no answer, if it got none.
     Time surveyed_{};
     Time confirmed_{};

@@ -66,7 +66,6 @@ struct SentinelReport {
     Node node{};
     std::optional<SentinelView> view{};
     std::optional<std::vector<Instance>> peers{};
-    std::optional<std::vector<Instance>> replicas{};
 };
 
 /// Asks every sentinel about one master.
@@ -74,7 +73,7 @@ class SentinelSurvey final : public FanOut {
 public:
     enum class Scope {
         master, ///< Its address and epoch.
-        group,  ///< Also each sentinel's id, and the sentinels and replicas that it knows.
+        group,  ///< Also each sentinel's id, and the sentinels that it knows.
     };
 
     /// Gets a report for each sentinel, in order, and the faults of those that have no view.
@@ -93,7 +92,6 @@ public:
         if (scope == Scope::group) {
             ask_each({"SENTINEL", "MYID"}, &Details::id, deadline);
             ask_each({"SENTINEL", "SENTINELS", name}, &Details::peers, deadline);
-            ask_each({"SENTINEL", "REPLICAS", name}, &Details::replicas, deadline);
         }
         start(keep({.words = {"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name}}), deadline);
     }
@@ -103,7 +101,6 @@ private:
         Reply state;
         Reply id;
         Reply peers;
-        Reply replicas;
     };
 
     void ask_each(const Command& words, Reply Details::*answer, Time deadline) {
@@ -142,8 +139,8 @@ private:
         std::vector<SentinelReport> reports;
         for (std::size_t index = 0; index < details_.size(); ++index) {
             Branch& branch = branches()[index];
-            reports.push_back({branch.node, view_of(index), parse_instances(details_[index].peers),
-                               parse_instances(details_[index].replicas)});
+            reports.push_back(
+                {branch.node, view_of(index), parse_instances(details_[index].peers)});
             if (branch.result && !branch.result->fault && !reports.back().view) {
                 branch.result->fault = {Cause::other, branch.node->name + ": no such master"};
             }
