@@ -60,6 +60,10 @@ Role role_of(const Stage& stage, Kind kind, int place) {
         role.urls.push_back(proxy.url());
     }
     role.urls = role.urls.empty() ? stage.deployment.urls() : role.urls;
+    if (scenario.partitions && scenario.shape == Shape::cluster) {
+        // A worker may start while any one node is cut off, so its URL names a second one.
+        role.urls.front() += ',' + stage.deployment.servers().back()->address();
+    }
     role.context_port = scenario.borrowed ? stage.proxies.front().port() : 0;
     if (const auto& certificates = stage.deployment.security().certificates) {
         role.ca_file = certificates->authority();
