@@ -231,6 +231,16 @@ TEST_F(ClientTest, AKeyThatAFailedCallCouldNotRemoveIsRemovedInTheBackground) {
     EXPECT_TRUE(eventually([&] { return !exists(); }));
 }
 
+TEST_F(ClientTest, AClientThatEndsJustAfterAFailedCallStillRemovesItsKey) {
+    {
+        Mutex mutex{client_that_logs_in(), "k", {.ttl = 1h, .io_timeout = 500ms}};
+        proxy().delay(Direction::replies, 20ms); // The clean-up has to log in first.
+        proxy().on_request("NX", Mishap::go_silent);
+        EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)mutex.try_lock(); }));
+    }
+    EXPECT_TRUE(eventually([&] { return !exists(); }));
+}
+
 TEST_F(ClientTest, AReleaseWhoseReplyIsLostIsNeverAFalseLoss) {
     Mutex mutex{Client{proxy().url()}, "k", {.io_timeout = 700ms}};
     for (const auto& [mishap, answer] : {std::pair{Mishap::cut_before, Release::released},

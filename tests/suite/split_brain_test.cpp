@@ -145,17 +145,17 @@ TEST_F(SplitBrainPartition, TheMinoritySideStopsRenewingAndGrantingThoughAReplic
     const Guard next = rival.try_acquire_for(1min);
     EXPECT_FALSE(held.valid());
     EXPECT_EQ((*far_replica)({"GET", "k"}).text, next.token());
+    const Context context = master.context();
+    command(context.get(), {"AUTH", "near", "pw"});
     for (const Client& cut_off : {client, near()}) {
         Mutex other{cut_off, "other", {.io_timeout = 1s}};
         EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)other.try_acquire(); },
                                {master.address(), "minority of the sentinels"}));
+        EXPECT_TRUE(eventually([&] {
+            const Reply count = command(context.get(), {"EXISTS", "other"});
+            return count.type == Reply::Type::number && count.number == 0;
+        }));
     }
-    const Context context = master.context();
-    command(context.get(), {"AUTH", "near", "pw"});
-    EXPECT_TRUE(eventually([&] {
-        const Reply count = command(context.get(), {"EXISTS", "other"});
-        return count.type == Reply::Type::number && count.number == 0;
-    }));
 }
 
 TEST_F(SplitBrainPartition, DeadSentinelsAloneStopNothing) {

@@ -43,7 +43,7 @@ public:
     ClientRuntime& operator=(const ClientRuntime&) = delete;
 
     ~ClientRuntime() {
-        wait_while_it_falls([this] { return calls_under_way(); });
+        await_last_requests();
         close_connections(nullptr);
         callbacks->stop();
     }
@@ -126,7 +126,7 @@ public:
         }
         state.threads_ended = true;
         renewer.lose_all();
-        wait_while_it_falls([this] { return calls_under_way() + clean_ups_; });
+        await_last_requests();
         close_connections(reason);
         callbacks->stop();
         helpers_.join();
@@ -188,8 +188,12 @@ private:
         return calls + releases_;
     }
 
-    /// Waits for `count()` to reach zero, unless it has not fallen for half a second.
-    template <class Count> static void wait_while_it_falls(Count count) noexcept {
+    /// Waits for calls and clean-ups to end, unless their number has not fallen for half a second.
+    void await_last_requests() const noexcept {
+        const auto count = [this] {
+            const std::size_t calls = calls_under_way(); // A call may turn into a clean-up.
+            return calls + clean_ups_;
+        };
         std::size_t fewest = count();
         for (Time deadline = Clock::now() + Millis{500}; fewest > 0 && Clock::now() < deadline;) {
             std::this_thread::sleep_for(Millis{1});
