@@ -3,10 +3,28 @@
 #include "support/wait.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace torture {
 
 using namespace support;
+
+namespace {
+
+/// A sentinel may refuse a failover, or abort one that it has begun, so this is called until it
+/// names another master. It does nothing while a failover is under way.
+void ask_to_replace(const Redis& sentinel, const Redis& master) {
+    const Reply fields = sentinel({"SENTINEL", "MASTER", "mymaster"});
+    std::map<std::string, std::string> view;
+    for (std::size_t index = 0; index + 1 < fields.items.size(); index += 2) {
+        view[fields[index].text] = fields[index + 1].text;
+    }
+    if (view["port"] == std::to_string(master.port()) && !view.contains("failover-state")) {
+        sentinel({"SENTINEL", "FAILOVER", "mymaster"});
+    }
+}
+
+} // namespace
 
 Schedule::Schedule(Stage& stage, Crew& crew, Failovers& failovers)
     : stage_{stage}, crew_{crew}, failovers_{failovers}, deck_{deck_for(stage)} {}
@@ -174,19 +192,19 @@ void Schedule::fail_over() {
             return condition();
         });
     };
-    if (deployment.shape() == Shape::sentinel) {
-        await("a sentinel to start a failover", [&] {
-            return (*deployment.sentinels().front())({"SENTINEL", "FAILOVER", "mymaster"}).text ==
-                   "OK";
-        });
-    } else {
+    if (deployment.shape() == Shape::cluster) {
         if (stage_.draw(2) == 0) {
             old.kill();
             failovers_.set_outage({.master = &old, .since = now(), .dead = true});
         }
         heir({"CLUSTER", "FAILOVER", "TAKEOVER"});
     }
-    await("a new master", [&] { return failovers_.count() > before; });
+    await("a new master", [&] {
+        if (deployment.shape() == Shape::sentinel) {
+            ask_to_replace(*deployment.sentinels().front(), old);
+        }
+        return failovers_.count() > before;
+    });
     failovers_.set_outage({});
     if (deployment.shape() == Shape::sentinel) {
         // The sentinels would take ten seconds to do this.
