@@ -3,7 +3,6 @@
 #include "support/wait.hpp"
 
 #include <algorithm>
-#include <map>
 
 namespace torture {
 
@@ -14,12 +13,9 @@ namespace {
 /// A sentinel may refuse a failover, or abort one that it has begun, so this is called until it
 /// names another master. It does nothing while a failover is under way.
 void ask_to_replace(const Redis& sentinel, const Redis& master) {
-    const Reply fields = sentinel({"SENTINEL", "MASTER", "mymaster"});
-    std::map<std::string, std::string> view;
-    for (std::size_t index = 0; index + 1 < fields.items.size(); index += 2) {
-        view[fields[index].text] = fields[index + 1].text;
-    }
-    if (view["port"] == std::to_string(master.port()) && !view.contains("failover-state")) {
+    const Reply state = sentinel({"SENTINEL", "MASTER", "mymaster"});
+    if (state.field("port").text == std::to_string(master.port()) &&
+        state.field("failover-state").text.empty()) {
         sentinel({"SENTINEL", "FAILOVER", "mymaster"});
     }
 }
