@@ -14,6 +14,23 @@ function(redlock_add_group program name filter)
     LABELS ${program} TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests from")
 endfunction()
 
+# A group for each test suite in the source files that follow, and one for whatever else `program`
+# has, such as tests with parameters. The tests that match `grouped` have their groups already.
+function(redlock_add_suites program grouped)
+  set(suites)
+  foreach(file IN LISTS ARGN)
+    file(STRINGS ${file} lines REGEX "^TEST(_F)?\\(")
+    list(TRANSFORM lines REPLACE "^[A-Z_]+\\(([A-Za-z0-9]+),.*" "\\1")
+    list(APPEND suites ${lines})
+  endforeach()
+  list(REMOVE_DUPLICATES suites)
+  foreach(suite IN LISTS suites)
+    redlock_add_group(${program} ${suite} "${suite}.*")
+    string(APPEND grouped ":${suite}.*")
+  endforeach()
+  redlock_add_group(${program} others "-${grouped}")
+endfunction()
+
 set(REDLOCK_FIRST_RELEASE "" CACHE PATH "The first release's include/ and examples/")
 mark_as_advanced(REDLOCK_FIRST_RELEASE)
 
