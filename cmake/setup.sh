@@ -12,6 +12,7 @@ has_header() {
 has() {
     case $1 in
     g++) command -v "${CXX:-c++}" ;;
+    g++-mingw-w64-x86-64-posix) command -v x86_64-w64-mingw32-g++-posix ;;
     libclang-rt-dev) compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" ;;
     iproute2) PATH=$PATH:/usr/sbin command -v ip ;;
     libasio-dev) has_header asio.hpp ;;
@@ -19,11 +20,14 @@ has() {
     libcli11-dev) has_header CLI/CLI.hpp ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libhiredis-dev) has_header hiredis/hiredis.h ;;
+    liblua5.1-0-dev) has_header lua5.1/lua.h ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
+    man-db) command -v mandb ;;
     nftables) PATH=$PATH:/usr/sbin command -v nft ;;
     nutcracker) PATH=$PATH:/usr/sbin command -v nutcracker ;;
     python3-redis) /usr/bin/python3 -c 'import redis' ;;
+    wine64) [[ -x /usr/lib/wine/wine64 ]] || command -v wine64 ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
 }
@@ -51,6 +55,43 @@ need() {
 need_for_tests() {
     need g++ make cmake git pkg-config libhiredis-dev redis-server libgmock-dev libssl-dev openssl \
         libasio-dev libboost-dev libcli11-dev librapidcheck-dev python3-redis faketime nutcracker
+}
+
+# fill_once DIRECTORY COMMAND...: runs the command that fills the directory, unless it has succeeded
+# before, and prints the directory. Stages that run at the same time take turns, and what an
+# interrupted one left is thrown away.
+fill_once() (
+    local directory=$1
+    shift
+    mkdir -p "${directory%/*}"
+    exec 9>"$directory.lock"
+    flock 9
+    if [[ ! -e $directory/.complete ]]; then
+        rm -rf "$directory"
+        "$@" >&2 && touch "$directory/.complete" || exit
+    fi
+    echo "$directory"
+)
+
+# from_conda PACKAGE...: installs them together from conda-forge, and prints their prefix.
+from_conda() {
+    local name="${*//=/-}"
+    name=${name// /+}
+    fill_once "$root/build/conda/$name" \
+        micromamba create -q -y -p "$root/build/conda/$name" -c conda-forge "$@"
+}
+
+unpack() {
+    mkdir -p "$2" && tar -xzf "$1" -C "$2" --strip-components=1
+}
+
+# Unpacks the release of hiredis whose .tar.gz REDLOCK_HIREDIS_SOURCE names, and prints the
+# directory, which is called hiredis. Fails without a word if the variable is not set.
+hiredis_source() {
+    [[ -n ${REDLOCK_HIREDIS_SOURCE-} ]] || return 1
+    local directory
+    directory=$root/build/sources/$(basename "$REDLOCK_HIREDIS_SOURCE" .tar.gz)/hiredis
+    fill_once "$directory" unpack "$REDLOCK_HIREDIS_SOURCE" "$directory"
 }
 
 # Takes release 0.1.0 from the git history, and prints the directory of its include/ and examples/.
