@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 namespace redlock::detail {
+
+inline void sleep_for(Span span) noexcept { std::this_thread::sleep_for(span); }
 
 /// One wait on `changed`, which may end early. False, without waiting, once `deadline` has passed.
 inline bool wait_once(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/os/descriptor.hpp>
+#include <redlock/detail/os/thread_id.hpp>
 
 #include <atomic>
 #include <csignal>
@@ -38,6 +39,36 @@ inline std::thread start_thread(std::function<void()> body) {
         throw system_refusal("a thread", refusal.code().value());
     }
 }
+
+/// One of the library's threads. It must be joined or detached before it is destroyed.
+class Thread {
+public:
+    Thread() = default;
+
+    /// Starts the thread, or throws `Error`.
+    explicit Thread(std::function<void()> body) : thread_{start_thread(std::move(body))} {}
+
+    [[nodiscard]] bool joinable() const noexcept { return thread_.joinable(); }
+    [[nodiscard]] bool is_current() const noexcept { return thread_.get_id() == this_thread_id(); }
+
+    /// Waits for the thread, if there is one. That includes the destructors of the user's
+    /// thread-local objects, so nothing that renews or watches may call this. A thread that joins
+    /// itself is detached, because the user's code on it may drop the last reference to a Client.
+    void join() noexcept {
+        if (joinable()) {
+            is_current() ? thread_.detach() : thread_.join();
+        }
+    }
+
+    void detach() noexcept {
+        if (joinable()) {
+            thread_.detach();
+        }
+    }
+
+private:
+    std::thread thread_;
+};
 
 /// A call that may block, such as a name lookup, made on a thread of its own so that an event loop
 /// can go on. The loop polls `descriptor()`, and reads the subclass's result once it is `done()`.

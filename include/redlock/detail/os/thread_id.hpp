@@ -2,10 +2,16 @@
 
 #include <atomic>
 #include <cstdint>
+#include <thread>
 
 namespace redlock::detail {
 
-/// A number for the calling thread that, unlike its `pthread_t`, no later thread will have.
+/// Names a running thread, and may be reused once that has ended. The default value names none.
+using ThreadId = std::thread::id;
+
+inline ThreadId this_thread_id() noexcept { return std::this_thread::get_id(); }
+
+/// A number for the calling thread that, unlike its `ThreadId`, no later thread will have.
 inline std::uint64_t unique_thread_id() noexcept {
     static std::atomic<std::uint64_t> last{0};
     thread_local const std::uint64_t id = ++last;
