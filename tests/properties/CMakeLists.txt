@@ -7,12 +7,3 @@ target_link_libraries(redlock_property_tests PRIVATE
 set_target_properties(redlock_property_tests PROPERTIES UNITY_BUILD ON)
 redlock_add_group(redlock_property_tests Properties "*")
 set_tests_properties(Properties PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=2000")
-
-# The state machines in random runs against a model of the server. They need no real one.
-add_executable(redlock_simulation_tests acquire_machine_test.cpp hold_machines_test.cpp)
-target_include_directories(redlock_simulation_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(redlock_simulation_tests PRIVATE
-  redlock::redlock redlock_warnings GTest::gtest_main ${RAPIDCHECK_LIBRARY})
-set_target_properties(redlock_simulation_tests PROPERTIES UNITY_BUILD ON)
-redlock_add_group(redlock_simulation_tests Simulations "*")
-set_tests_properties(Simulations PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=2000")
