@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/backoff.hpp>
 #include <redlock/detail/protocol/budget.hpp>
@@ -48,4 +49,6 @@ template <RetryPolicy Retry>
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #include <redlock/detail/runtime/acquire_all.ipp>
 #endif
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/backoff.hpp>
 #include <redlock/detail/protocol/budget.hpp>
@@ -110,4 +111,6 @@ Async<bool> Guard::async_extend(std::chrono::duration<Rep, Period> ttl) {
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #include <redlock/detail/runtime/async.ipp>
 #endif
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

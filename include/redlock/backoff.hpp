@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/detail/os/clock.hpp>
 #include <redlock/detail/protocol/jitter.hpp>
@@ -59,4 +60,6 @@ struct FixedBackoff {
 };
 
 } // namespace redlock
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

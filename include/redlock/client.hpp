@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/client_options.hpp>
 #include <redlock/detail/os/clock.hpp>
@@ -110,4 +111,6 @@ private:
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #include <redlock/detail/runtime/client.ipp>
 #endif
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

@@ -2,9 +2,13 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/detail/once.hpp>
 
+#include <array>
+#include <cstddef>
+#include <new>
 #include <string>
 #include <system_error>
 #include <type_traits>
@@ -26,7 +30,7 @@ enum class Errc {
 
 namespace detail {
 
-class __attribute__((visibility("default"))) ErrorCategory final : public std::error_category {
+class REDLOCK_EXPORT ErrorCategory final : public std::error_category {
 public:
     [[nodiscard]] const char* name() const noexcept override { return "redlock"; }
 
@@ -48,9 +52,13 @@ public:
 } // namespace detail
 
 /// The category of `Errc`. It is exported, so that codes compare equal across shared libraries.
-[[nodiscard]] __attribute__((visibility("default"))) inline const std::error_category&
-error_category() noexcept {
-    return detail::immortal<detail::ErrorCategory>();
+[[nodiscard]] REDLOCK_EXPORT inline const std::error_category& error_category() noexcept {
+    // This is `immortal` written out, because only a function's own statics are exported with it.
+    alignas(detail::ErrorCategory) static std::array<std::byte, sizeof(detail::ErrorCategory)>
+        storage;
+    static constinit detail::OnceFlag once;
+    once.run([] { new (storage.data()) detail::ErrorCategory{}; });
+    return *std::launder(reinterpret_cast<detail::ErrorCategory*>(storage.data()));
 }
 
 /// Lets an `Errc` convert to, and compare with, a `std::error_code`.
@@ -60,7 +68,7 @@ error_category() noexcept {
 
 /// What every failed operation throws. Compare `code()` with an `Errc`. `what()` names the key, the
 /// server and the cause, and never a password.
-class __attribute__((visibility("default"))) Error : public std::system_error {
+class REDLOCK_EXPORT Error : public std::system_error {
 public:
     Error(Errc code, const std::string& what) : std::system_error{make_error_code(code), what} {}
 };
@@ -68,4 +76,6 @@ public:
 } // namespace redlock
 
 template <> struct std::is_error_code_enum<redlock::Errc> : std::true_type {};
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <string>
 
@@ -28,4 +29,6 @@ struct Finding {
 };
 
 } // namespace redlock
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <chrono>
 
@@ -11,4 +12,6 @@ namespace redlock {
 inline constexpr std::chrono::milliseconds forever = std::chrono::milliseconds::max();
 
 } // namespace redlock
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

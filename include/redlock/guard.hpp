@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/detail/os/clock.hpp>
 #include <redlock/error.hpp>
@@ -130,4 +131,6 @@ struct detail::GuardAccess {
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #include <redlock/detail/runtime/guard.ipp>
 #endif
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

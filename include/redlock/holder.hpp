@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <chrono>
 #include <cstddef>
@@ -47,4 +48,6 @@ struct ListedLock {
 };
 
 } // namespace redlock
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

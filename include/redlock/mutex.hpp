@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/backoff.hpp>
 #include <redlock/detail/runtime/basic_lock.hpp>
@@ -177,4 +178,6 @@ private:
 };
 
 } // namespace redlock
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

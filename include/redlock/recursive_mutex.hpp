@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/mutex.hpp>
 
@@ -60,4 +61,6 @@ public:
 };
 
 } // namespace redlock
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

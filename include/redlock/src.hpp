@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 // The library's function bodies, for a program that defines REDLOCK_SEPARATE_COMPILATION in every
 // source file. Exactly one of them includes this header. The CMake target redlock::compiled does
@@ -18,4 +19,6 @@
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #error "<redlock/src.hpp> needs REDLOCK_SEPARATE_COMPILATION to be defined in every source file"
 #endif
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

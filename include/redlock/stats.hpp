@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <chrono>
 #include <cstddef>
@@ -27,4 +28,6 @@ struct Stats {
 };
 
 } // namespace redlock
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

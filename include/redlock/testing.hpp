@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/client.hpp>
 
@@ -51,4 +52,6 @@ private:
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #include <redlock/detail/fake/fake.ipp>
 #endif
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

@@ -2,6 +2,10 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+// From 3.2 on this includes <winsock2.h> on Windows, which needs the macros that are hidden next.
+#include <openssl/ssl.h>
+
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/client_options.hpp>
 #include <redlock/detail/net/openssl.hpp>
@@ -19,4 +23,6 @@ namespace redlock {
 }
 
 } // namespace redlock
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

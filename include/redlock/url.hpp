@@ -2,6 +2,7 @@
 
 #include <redlock/detail/config.hpp>
 #ifdef REDLOCK_HAS_CXX20
+#include <redlock/detail/os/push_macros.hpp>
 
 #include <redlock/tls_options.hpp>
 
@@ -20,4 +21,6 @@ namespace redlock {
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #include <redlock/detail/runtime/url.ipp>
 #endif
+
+#include <redlock/detail/os/pop_macros.hpp>
 #endif

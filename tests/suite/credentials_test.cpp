@@ -2,6 +2,8 @@
 
 #include "suite/common.hpp"
 
+#include <redlock/detail/os/thread.hpp>
+
 namespace suite {
 
 /// A user whose only password can be replaced, as a cloud's short-lived token is.
@@ -149,6 +151,102 @@ TEST_F(RotatingCredentials, NoThreadOrCaptureOutlivesTheClient) {
     EXPECT_EQ(running, 0);
     EXPECT_TRUE(captured.expired());
     EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/task") <= threads; }));
+}
+
+TEST_F(RotatingCredentials, AThreadLocalThatIsSlowToDieDoesNotHoldUpRenewals) {
+    struct SlowToDie {
+        const std::atomic<bool>& may_die;
+        ~SlowToDie() {
+            (void)eventually([this] { return may_die.load(); }, 10s);
+        }
+    };
+    std::atomic<bool> may_die{false};
+    const Client client{redis.url(),
+                        asking([&] { thread_local const SlowToDie left_behind{may_die}; })};
+    const Guard guard = Mutex{client, "k", {.ttl = 1'500ms}}.acquire();
+    for (int round = 0; round < 3; ++round) {
+        EXPECT_TRUE(throughout(1'000ms, [&] { return guard.valid(); }));
+        disconnect(redis);
+    }
+    EXPECT_EQ(value(), guard.token());
+    EXPECT_GE(calls, 3);
+    may_die = true;
+}
+
+TEST_F(RotatingCredentials, AThreadLocalMayHoldTheLastReferenceToTheClient) {
+    struct Keeper {
+        std::optional<Client> client;
+        const std::atomic<bool>& may_drop;
+        std::atomic<bool>& dropped;
+        ~Keeper() {
+            (void)eventually([this] { return may_drop.load(); });
+            client.reset();
+            dropped = true;
+        }
+    };
+    // The helper is detached in the end, so what it touches must outlast the test.
+    static std::atomic<bool> may_drop;
+    static std::atomic<bool> dropped;
+    may_drop = dropped = false;
+    std::optional<Client> client;
+    client.emplace(redis.url(), asking([&] {
+                       if (calls == 2) {
+                           thread_local const Keeper keeper{client, may_drop, dropped};
+                       }
+                   }));
+    for (int round = 0; round < 2; ++round) { // The third helper waits to join the second.
+        disconnect(redis);
+        EXPECT_FALSE(Mutex(*client, "k").holder());
+    }
+    client.reset();
+    may_drop = true;
+    EXPECT_TRUE(eventually([] { return dropped.load(); }));
+}
+
+TEST_F(RotatingCredentials, AReleaseKeepsItsBoundWhileShutdownWaitsForASlowCallback) {
+    std::atomic<bool> slow{false};
+    std::atomic<bool> stuck{false};
+    Client client{redis.url(), asking([&] {
+                      if (slow.exchange(false)) {
+                          stuck = true;
+                          (void)eventually([&] { return !stuck; }, 6s);
+                      }
+                  })};
+    Mutex mutex{client, "k", {.ttl = 60s, .io_timeout = 300ms}};
+    Guard guard = mutex.acquire();
+    slow = true;
+    disconnect(redis);
+    auto looking = std::async(std::launch::async, [&] { (void)mutex.holder(); });
+    ASSERT_TRUE(eventually([&] { return stuck.load(); }));
+    looking.wait();
+    auto shutdown = std::async(std::launch::async, [&] { client.shutdown(0s); });
+    ASSERT_TRUE(eventually([&] { return !guard.valid(); }));
+    ASSERT_EQ(shutdown.wait_for(1s), std::future_status::timeout);
+
+    disconnect(redis);
+    const Stopwatch watch;
+    (void)guard.release();
+    EXPECT_LT(watch.ms(), 300 + slack);
+    EXPECT_FALSE(exists());
+    stuck = false;
+}
+
+TEST(HelperThreads, EachJoinWaitsForTheHelpersStartedSinceTheLast) {
+    struct Nap final : redlock::detail::BlockingCall {
+        void run() noexcept override { std::this_thread::sleep_for(50ms); }
+    };
+    redlock::detail::HelperThreads helpers;
+    for (int round = 0; round < 3; ++round) {
+        const std::vector naps{std::make_shared<Nap>(), std::make_shared<Nap>()};
+        for (const auto& nap : naps) {
+            helpers.start(nap);
+        }
+        helpers.join();
+        for (const auto& nap : naps) {
+            EXPECT_TRUE(nap->done());
+            EXPECT_EQ(nap.use_count(), 1);
+        }
+    }
 }
 
 } // namespace suite

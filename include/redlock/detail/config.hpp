@@ -1,16 +1,19 @@
 #pragma once
 
+#include <redlock/detail/os/compiler.hpp>
+
 // Each public header is empty without REDLOCK_HAS_CXX20, so that this is the only error.
-#if __cplusplus >= 202002L
+#if REDLOCK_LANGUAGE >= 202002L
 #define REDLOCK_HAS_CXX20
 #else
-#error "redlock needs C++20: compile with -std=c++20 or later"
+#error "redlock needs C++20: compile with -std=c++20 or later (MSVC: /std:c++20)"
 #endif
 
 // REDLOCK_DECL marks a function that is defined in an .ipp file. By default the public headers
-// include those files. With REDLOCK_SEPARATE_COMPILATION only <redlock/src.hpp> does.
+// include those files. With REDLOCK_SEPARATE_COMPILATION only <redlock/src.hpp> does, and they are
+// exported, so that one shared library can have them on behalf of the whole program.
 #ifdef REDLOCK_SEPARATE_COMPILATION
-#define REDLOCK_DECL __attribute__((visibility("default")))
+#define REDLOCK_DECL REDLOCK_EXPORT
 #else
 #define REDLOCK_DECL inline
 #endif

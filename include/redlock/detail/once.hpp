@@ -1,18 +1,18 @@
 #pragma once
 
+#include <redlock/detail/os/once_flag.hpp>
+
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <memory>
 #include <new>
 
-#include <pthread.h>
-
 namespace redlock::detail {
 
 /// A static value that is made on first use. A function's own static would have a guard, which a
 /// fork can catch locked; and it would be destroyed at exit, before guards with static storage.
-template <class T> class __attribute__((visibility("default"))) Once {
+template <class T> class Once {
 public:
     /// Threads that race here each call `make`, and all but one of the values are dropped.
     template <class Make> T& get(Make make) {
@@ -29,10 +29,10 @@ private:
 };
 
 /// The same for one default-constructed `T`, without allocating, so that it cannot fail.
-template <class T> __attribute__((visibility("default"))) T& immortal() noexcept {
+template <class T> T& immortal() noexcept {
     alignas(T) static std::array<std::byte, sizeof(T)> storage;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    ::pthread_once(&once, [] { new (storage.data()) T{}; });
+    static constinit OnceFlag once;
+    once.run([] { new (storage.data()) T{}; });
     return *std::launder(reinterpret_cast<T*>(storage.data()));
 }
 

@@ -17,13 +17,14 @@ class ContextStream : public Stream {
 public:
     explicit ContextStream(redisContext& context) noexcept : context_{context} {}
 
-    [[nodiscard]] int descriptor() const noexcept override { return context_.fd; }
+    [[nodiscard]] int descriptor() const noexcept override { return static_cast<int>(context_.fd); }
     [[nodiscard]] redisReader& parser() noexcept override { return *context_.reader; }
 
 #if HIREDIS_MAJOR >= 1
     // A context with private state (TLS from hiredis_ssl) has to do its own I/O.
     Io write(std::string_view bytes) override {
         if (context_.privctx == nullptr) {
+            const BorrowedSocketScope scope{descriptor()};
             return Stream::write(bytes);
         }
         const Unblocked scope{context_};
@@ -35,19 +36,20 @@ public:
         if (::redisBufferWrite(&context_, &done) != REDIS_OK) {
             return {.fault = {Cause::broken, printable(context_.errstr)}};
         }
-        return done != 0 ? Io{.bytes = std::exchange(handed_over_, 0)} : Io{.wants = POLLOUT};
+        return done != 0 ? Io{.bytes = std::exchange(handed_over_, 0)} : Io{.wants = poll_out};
     }
 
     Io read(char* buffer, std::size_t size) override {
         if (context_.privctx == nullptr) {
+            const BorrowedSocketScope scope{descriptor()};
             return Stream::read(buffer, size);
         }
         const Unblocked scope{context_};
-        const ssize_t count = context_.funcs->read(&context_, buffer, size);
+        const auto count = context_.funcs->read(&context_, buffer, size);
         if (count < 0) {
             return {.fault = {Cause::broken, printable(context_.errstr)}};
         }
-        return count > 0 ? Io{.bytes = static_cast<std::size_t>(count)} : Io{.wants = POLLIN};
+        return count > 0 ? Io{.bytes = static_cast<std::size_t>(count)} : Io{.wants = poll_in};
     }
 
     void divert(RawReply& reply) override {
@@ -60,7 +62,8 @@ private:
     /// For one step, makes the context non-blocking and keeps it from raising SIGPIPE.
     class Unblocked {
     public:
-        explicit Unblocked(redisContext& context) noexcept : context_{context}, scope_{context.fd} {
+        explicit Unblocked(redisContext& context) noexcept
+            : context_{context}, scope_{static_cast<int>(context.fd)} {
             context_.flags &= ~REDIS_BLOCK;
         }
         Unblocked(const Unblocked&) = delete;

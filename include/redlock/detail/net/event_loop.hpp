@@ -85,7 +85,7 @@ public:
             until = std::min(until, connection->pipeline().deadline());
         }
         if (interrupt != nullptr) {
-            polled_.push_back({interrupt->descriptor(), POLLIN, 0});
+            polled_.push_back({interrupt->descriptor(), poll_in, 0});
         }
         poll_until(polled_.data(), polled_.size(),
                    timers_.empty() ? until : std::min(until, timers_.begin()->first));
@@ -338,7 +338,7 @@ private:
     std::vector<Link> links_;
     std::vector<std::shared_ptr<Connection>> retired_;
     std::vector<std::shared_ptr<Connection>> active_;
-    std::vector<pollfd> polled_;
+    std::vector<Polled> polled_;
     std::multimap<Time, std::function<void()>> timers_;
     std::vector<std::function<void(const Fault&)>> parked_;
 };

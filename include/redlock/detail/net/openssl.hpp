@@ -149,8 +149,8 @@ private:
         const int error = status == 1 ? SSL_ERROR_NONE : ::SSL_get_error(session_.get(), status);
         switch (error) {
         case SSL_ERROR_NONE: return {.bytes = count};
-        case SSL_ERROR_WANT_READ: return {.wants = POLLIN};
-        case SSL_ERROR_WANT_WRITE: return {.wants = POLLOUT};
+        case SSL_ERROR_WANT_READ: return {.wants = poll_in};
+        case SSL_ERROR_WANT_WRITE: return {.wants = poll_out};
         case SSL_ERROR_SSL: return {.fault = protocol_fault()};
         default: ::ERR_clear_error(); return transport_ ? Io{.fault = transport_} : closed();
         }

@@ -139,11 +139,11 @@ public:
         return std::min({opened_at_, failed_at_, Clock::now()}) - made_at_;
     }
 
-    [[nodiscard]] pollfd interest() const noexcept {
+    [[nodiscard]] Polled interest() const noexcept {
         if (preparation_ != nullptr) {
-            return {preparation_->descriptor(), POLLIN, 0};
+            return {preparation_->descriptor(), poll_in, 0};
         }
-        return {stream_->descriptor(), static_cast<short>(POLLIN | wants_), 0};
+        return {stream_->descriptor(), static_cast<short>(poll_in | wants_), 0};
     }
 
     /// When it needs its next turn, even if its descriptor has no event.
@@ -171,7 +171,7 @@ public:
             read(true);
             service(false);
         } else {
-            pollfd polled = interest();
+            Polled polled = interest();
             poll_until(&polled, 1, std::min(until, deadline()));
             service(polled.revents != 0);
         }

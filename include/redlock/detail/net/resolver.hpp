@@ -29,7 +29,7 @@ inline Resolved resolve_mapped(const Address& announced, const MapAddress& map_a
     }
     try {
         const Address mapped = text.empty() ? announced : url::read_address(text);
-        return resolve(mapped.host, mapped.port != 0 ? mapped.port : announced.port, 0);
+        return resolve(mapped.host, mapped.port != 0 ? mapped.port : announced.port, Hosts::any);
     } catch (const std::invalid_argument&) {
         return failure("gave " + in_quotes(text) + ", which is not host:port");
     }
@@ -55,7 +55,7 @@ public:
         const std::lock_guard lock{mutex_};
         if (kind_ == Kind::unknown) {
             known_ =
-                map_address_ ? Resolved{} : resolve(address_.host, address_.port, AI_NUMERICHOST);
+                map_address_ ? Resolved{} : resolve(address_.host, address_.port, Hosts::numeric);
             kind_ = known_.addresses.empty() ? Kind::name : Kind::literal;
         }
         if (kind_ == Kind::literal || now < fresh_until_) {
@@ -121,8 +121,9 @@ private:
         void run() noexcept override {
             const Address& address = owner_->address_;
             try {
-                owner_->learn(owner_->map_address_ ? resolve_mapped(address, owner_->map_address_)
-                                                   : resolve(address.host, address.port, 0));
+                owner_->learn(owner_->map_address_
+                                  ? resolve_mapped(address, owner_->map_address_)
+                                  : resolve(address.host, address.port, Hosts::any));
             } catch (const std::bad_alloc&) {
                 owner_->learn({.fault = out_of_memory()});
             }

@@ -3,15 +3,10 @@
 #include <redlock/detail/net/endpoint.hpp>
 #include <redlock/detail/net/stream.hpp>
 
-#include <cerrno>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include <fcntl.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 namespace redlock::detail {
 
@@ -64,7 +59,7 @@ public:
         const Time now = Clock::now();
         if (phase_ == Phase::resolving) {
             if (wait_.lookup && !wait_.lookup->done() && now < wait_.until) {
-                return {.wants = POLLIN, .again = wait_.until};
+                return {.wants = poll_in, .again = wait_.until};
             }
             wait_ = {};
             targets_ = node_->resolver->addresses();
@@ -84,7 +79,7 @@ public:
         }
         // Only the newest attempt is polled, so the others are looked at from time to time.
         const Time next = tried_ < targets_.addresses.size() ? next_at_ : never;
-        return {.wants = POLLOUT, .again = attempts_.size() > 1 ? now + Millis{10} : next};
+        return {.wants = poll_out, .again = attempts_.size() > 1 ? now + Millis{10} : next};
     }
 
 private:
@@ -99,13 +94,12 @@ private:
 
     void start_next(Time now) {
         const SocketAddress& target = targets_.addresses[tried_++];
-        const int socket = open_socket(target.address.ss_family);
-        const auto* const address = reinterpret_cast<const sockaddr*>(&target.address);
-        if (socket >= 0 && (::connect(socket, address, target.size) == 0 || errno == EINPROGRESS)) {
+        const int socket = open_socket(target.family);
+        if (socket >= 0 && start_connecting(socket, target)) {
             attempts_.push_back({socket, &target});
             next_at_ = now + head_start;
         } else {
-            give_up(socket, errno);
+            give_up(socket, last_error());
         }
     }
 
@@ -113,8 +107,8 @@ private:
     bool any_has_connected() {
         for (std::size_t index = 0; index < attempts_.size();) {
             const Attempt attempt = attempts_[index];
-            const int error = progress(attempt.descriptor);
-            if (error == EINPROGRESS) {
+            const int error = connect_result(attempt.descriptor);
+            if (error == would_block) {
                 ++index;
                 continue;
             }
@@ -131,10 +125,7 @@ private:
     void keep(const Attempt& attempt) {
         close_attempts();
         attempts_.push_back(attempt);
-        const timeval soon{0, 10'000};
-        reads_soon_ =
-            ::setsockopt(descriptor(), SOL_SOCKET, SO_RCVTIMEO, &soon, sizeof soon) == 0 &&
-            ::fcntl(descriptor(), F_SETFL, 0) == 0;
+        reads_soon_ = allow_receive_soon(descriptor());
         if (!node_->state.outdated(dialled_) && node_->resolver->use(*attempt.target)) {
             node_->state.note_new_address(dialled_);
         }
@@ -142,26 +133,15 @@ private:
 
     void give_up(int socket, int error) {
         if (socket >= 0) {
-            ::close(socket);
+            close_socket(socket);
         }
         next_at_ = {};
-        targets_.fault = system_fault(error);
-    }
-
-    [[nodiscard]] static int progress(int socket) noexcept {
-        pollfd state{socket, POLLOUT, 0};
-        if (::poll(&state, 1, 0) <= 0) {
-            return EINPROGRESS;
-        }
-        int error = 0;
-        socklen_t size = sizeof error;
-        ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
-        return error;
+        targets_.fault = socket_fault(error);
     }
 
     void close_attempts() noexcept {
         for (const Attempt& attempt : attempts_) {
-            ::close(attempt.descriptor);
+            close_socket(attempt.descriptor);
         }
         attempts_.clear();
     }

@@ -5,17 +5,15 @@
 #include <redlock/detail/os/socket.hpp>
 #include <redlock/detail/protocol/fault.hpp>
 
-#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <poll.h>
-#include <sys/socket.h>
-
 namespace redlock::detail {
+
+inline Fault socket_fault(int error) { return {Cause::broken, error_text(error)}; }
 
 /// What one step on a stream came to: progress, a poll event to wait for, or a fault.
 struct Io {
@@ -48,11 +46,11 @@ public:
     [[nodiscard]] virtual std::vector<std::string> peer_names() const { return {}; }
 
     virtual Io write(std::string_view bytes) {
-        return outcome(send_without_waiting(descriptor(), bytes), POLLOUT);
+        return outcome(send_now(descriptor(), bytes), poll_out);
     }
 
     virtual Io read(char* buffer, std::size_t size) {
-        return outcome(::recv(descriptor(), buffer, size, MSG_DONTWAIT), POLLIN);
+        return outcome(receive_now(descriptor(), buffer, size), poll_in);
     }
 
     /// Whether it has `read_soon`: a read that waits for some milliseconds, well under
@@ -61,7 +59,7 @@ public:
     static constexpr std::chrono::milliseconds soon_at_most{50};
 
     Io read_soon(char* buffer, std::size_t size) const {
-        return outcome(::recv(descriptor(), buffer, size, 0), POLLIN);
+        return outcome(receive_soon(descriptor(), buffer, size), poll_in);
     }
 
     /// Takes a reply that is not an answer to any request, and leaves the others.
@@ -71,17 +69,14 @@ protected:
     static Io closed() { return {.fault = {Cause::broken, "the server closed the connection"}}; }
 
 private:
-    static Io outcome(ssize_t count, short event) {
-        if (count > 0) {
-            return {.bytes = static_cast<std::size_t>(count)};
-        }
-        if (count == 0) {
-            return closed();
-        }
-        if (errno == EAGAIN || errno == EINTR) {
+    static Io outcome(Transfer transfer, short event) {
+        if (transfer.error == would_block) {
             return {.wants = event};
         }
-        return {.fault = system_fault(errno)};
+        if (transfer.error != 0) {
+            return {.fault = socket_fault(transfer.error)};
+        }
+        return transfer.bytes > 0 ? Io{.bytes = transfer.bytes} : closed();
     }
 };
 

@@ -3,6 +3,10 @@
 #include <chrono>
 #include <ctime>
 
+#ifdef _WIN32
+#include <redlock/detail/os/windows/api.hpp>
+#endif
+
 namespace redlock::detail {
 
 using Span = std::chrono::nanoseconds;
@@ -17,6 +21,15 @@ struct Clock {
     static constexpr bool is_steady = true;
 
     static time_point now() noexcept {
+#ifdef _WIN32
+        // The performance counter includes the time in standby and hibernation.
+        rep ticks = 0;
+        rep per_second = 0;
+        win32::QueryPerformanceCounter(reinterpret_cast<_LARGE_INTEGER*>(&ticks));
+        win32::QueryPerformanceFrequency(reinterpret_cast<_LARGE_INTEGER*>(&per_second));
+        return time_point{std::chrono::seconds{ticks / per_second} +
+                          Span{ticks % per_second * 1'000'000'000 / per_second}};
+#else
         timespec time{};
 #ifdef __APPLE__
         ::clock_gettime(CLOCK_MONOTONIC_RAW, &time);
@@ -24,6 +37,7 @@ struct Clock {
         ::clock_gettime(CLOCK_BOOTTIME, &time);
 #endif
         return time_point{Span{rep{time.tv_sec} * 1'000'000'000 + time.tv_nsec}};
+#endif
     }
 };
 

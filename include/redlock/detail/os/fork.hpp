@@ -1,9 +1,13 @@
 #pragma once
 
+#include <redlock/detail/os/once_flag.hpp>
+
 #include <atomic>
 #include <memory>
 
+#ifndef _WIN32
 #include <pthread.h>
+#endif
 
 namespace redlock::detail {
 
@@ -18,9 +22,10 @@ public:
 private:
     static const std::atomic<unsigned>* fork_count() noexcept {
         static std::atomic<unsigned> count{0};
-        static pthread_once_t once =
-            PTHREAD_ONCE_INIT; // Unlike a static's guard, safe across fork.
-        ::pthread_once(&once, [] { ::pthread_atfork(nullptr, nullptr, [] { ++count; }); });
+#ifndef _WIN32 // Windows has no fork, so there the count stays at 0.
+        static constinit OnceFlag once;
+        once.run([] { ::pthread_atfork(nullptr, nullptr, [] { ++count; }); });
+#endif
         return &count;
     }
 

@@ -80,8 +80,4 @@ inline bool is_out_of_memory(const Fault& fault) noexcept {
 /// What a request comes to when its caller is stopped and does not wait for the reply.
 inline Fault abandonment() noexcept { return {Cause::timed_out, "abandoned"}; }
 
-inline Fault system_fault(int number) {
-    return {Cause::broken, std::generic_category().message(number)};
-}
-
 } // namespace redlock::detail

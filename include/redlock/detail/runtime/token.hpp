@@ -2,24 +2,18 @@
 
 #include <redlock/detail/once.hpp>
 #include <redlock/detail/os/fork.hpp>
+#include <redlock/detail/os/process.hpp>
 #include <redlock/detail/os/random.hpp>
 #include <redlock/detail/protocol/lock_config.hpp>
 
-#include <array>
 #include <string>
-
-#include <unistd.h>
 
 namespace redlock::detail {
 
 /// "host:pid", which a forked child works out anew.
 inline const std::string& default_owner() {
     struct Identity {
-        std::string text = [] {
-            std::array<char, 256> host{};
-            ::gethostname(host.data(), host.size() - 1);
-            return std::string{host.data()} + ':' + std::to_string(::getpid());
-        }();
+        std::string text = process_name();
     };
     return immortal<PerProcess<Identity>>().get().text;
 }

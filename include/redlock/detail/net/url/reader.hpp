@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/net/url/syntax.hpp>
+#include <redlock/detail/os/socket.hpp>
 
 #include <cstdint>
 #include <optional>
@@ -8,8 +9,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include <sys/un.h>
 
 namespace redlock::detail {
 
@@ -41,8 +40,8 @@ public:
         if (!path.starts_with('/') || path.find('\0') != npos) {
             refuse("a socket needs its absolute path, as in unix:///run/redis.sock");
         }
-        if (path.size() >= sizeof sockaddr_un{}.sun_path) {
-            refuse("the socket's path is longer than 107 bytes");
+        if (const std::string problem = socket_path_problem(path); !problem.empty()) {
+            refuse(problem);
         }
         read_query(text);
         if (tls_.value_or(false) || verify_ || master_ || !hosts_.empty()) {
