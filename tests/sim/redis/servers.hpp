@@ -104,8 +104,8 @@ public:
     /// Tells the server to look again at when its next key expires.
     void clock_jumped(ServerId server);
 
-    // Replication. Neither call closes a connection: a sentinel follows each with a
-    // `drop_connections`, and a hosted service may not.
+    // Replication. Neither call closes a connection, unless it is in a WAIT: a sentinel follows
+    // each with a `drop_connections`, and a hosted service may not.
 
     /// REPLICAOF. It refuses writes at once, and takes the master's data when those arrive.
     void replicate(ServerId replica, ServerId master);
