@@ -4,6 +4,8 @@
 
 #include <redlock/asio.hpp>
 
+#include <array>
+
 namespace suite {
 
 #ifdef REDLOCK_BOOST_ASIO
@@ -13,6 +15,21 @@ using redlock::async_run;
 
 class Asio : public OneServer {
 protected:
+    /// A call that cannot be launched.
+    redlock::Async<Guard> used_up() {
+        auto call = mutex.async_acquire();
+        const auto taken = std::move(call);
+        return call; // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+    }
+
+    /// A handler that counts its calls, each of which must have failed, or must not have.
+    static auto count_in(int& calls, bool fails = false) {
+        return [&calls, fails](const std::exception_ptr& error, const Guard&) {
+            EXPECT_EQ(error != nullptr, fails);
+            ++calls;
+        };
+    }
+
     Client client{redis.url()};
     Mutex<> mutex{client, "k"};
 };
@@ -38,7 +55,11 @@ TEST_F(Asio, ACoroutineResumesOnItsStrandWithEachResultAndEachException) {
 
 TEST_F(Asio, ACallbackRunsOnTheExecutorThatItIsBoundToAndMayBeMoveOnly) {
     asio::io_context io;
-    const asio::io_context::strand older_strand{io};
+#if defined(ASIO_NO_TS_EXECUTORS) || defined(BOOST_ASIO_NO_TS_EXECUTORS)
+    const auto strand = asio::make_strand(io);
+#else
+    const asio::io_context::strand strand{io};
+#endif
     int calls = 0;
     const auto handler = [&] {
         return [&, move_only = std::unique_ptr<int>{}](const std::exception_ptr& error,
@@ -48,7 +69,7 @@ TEST_F(Asio, ACallbackRunsOnTheExecutorThatItIsBoundToAndMayBeMoveOnly) {
         };
     };
     async_run(mutex.async_acquire(), asio::bind_executor(io, handler()));
-    async_run(mutex.async_acquire(), asio::bind_executor(older_strand, handler()));
+    async_run(mutex.async_acquire(), asio::bind_executor(strand, handler()));
     EXPECT_EQ(calls, 0);
     io.run();
     EXPECT_EQ(calls, 2);
@@ -80,6 +101,75 @@ TEST_F(Asio, DestroyingTheContextCancelsAWaitAndReleasesAResultThatWasNotTaken) 
     EXPECT_TRUE(eventually([&] { return waiters_of(mutex) == 0 && !exists("free"); }, 5s));
 }
 
+TEST_F(Asio, ADetachedCallRuns) {
+    Guard guard = mutex.acquire();
+    async_run(guard.async_release(), asio::detached);
+    EXPECT_TRUE(eventually([&] { return !exists(); }));
+}
+
+TEST_F(Asio, AHandlerHearsOfAFailedLaunchButNeverInsideAsyncRun) {
+    std::promise<std::thread::id> ran_on;
+    async_run(used_up(), [&](const std::exception_ptr& error, const Guard&) {
+        EXPECT_TRUE(error);
+        ran_on.set_value(std::this_thread::get_id());
+    });
+    EXPECT_NE(ran_on.get_future().get(), std::this_thread::get_id());
+    EXPECT_THROW((void)async_run(used_up(), asio::use_future).get(), std::logic_error);
+
+    asio::io_context io;
+    int failures = 0;
+    asio::post(io, [&] {
+        async_run(used_up(), asio::bind_executor(io, count_in(failures, true)));
+        EXPECT_EQ(failures, 0);
+    });
+    io.run();
+    EXPECT_EQ(failures, 1);
+}
+
+/// Counts the blocks that it has given out, and those that have not come back.
+template <class T> struct CountingAllocator {
+    using value_type = T;
+
+    explicit CountingAllocator(std::array<std::atomic<int>, 2>* its_counts) : counts{its_counts} {}
+    template <class U>
+    CountingAllocator(const CountingAllocator<U>& other) // NOLINT
+        : counts{other.counts} {}
+
+    T* allocate(std::size_t size) {
+        ++(*counts)[0];
+        ++(*counts)[1];
+        return std::allocator<T>{}.allocate(size);
+    }
+    void deallocate(T* block, std::size_t size) {
+        --(*counts)[1];
+        std::allocator<T>{}.deallocate(block, size);
+    }
+    bool operator==(const CountingAllocator&) const = default;
+
+    std::array<std::atomic<int>, 2>* counts;
+};
+
+struct HandlerWithAllocator {
+    using allocator_type = CountingAllocator<char>;
+
+    [[nodiscard]] allocator_type get_allocator() const noexcept { return allocator_type{counts}; }
+    void operator()(const std::exception_ptr&, const Guard&) const { *in_use = (*counts)[1]; }
+
+    std::array<std::atomic<int>, 2>* counts;
+    int* in_use;
+};
+
+TEST_F(Asio, TheHandlersAllocatorIsUsedAndHasItsMemoryBackBeforeTheHandlerRuns) {
+    std::array<std::atomic<int>, 2> counts{};
+    int in_use = -1;
+    asio::io_context io;
+    async_run(mutex.async_acquire(),
+              asio::bind_executor(io, HandlerWithAllocator{&counts, &in_use}));
+    io.run();
+    EXPECT_GT(counts[0], 0);
+    EXPECT_EQ(in_use, 0);
+}
+
 #if REDLOCK_ASIO_VERSION >= 101900
 TEST_F(Asio, ACancellationSlotEndsTheWait) {
     const Guard held = mutex.acquire();
@@ -97,6 +187,94 @@ TEST_F(Asio, ACancellationSlotEndsTheWait) {
     io.run();
     EXPECT_TRUE(fails_with(Errc::cancelled, [&] { result.get(); }));
     EXPECT_EQ(waiters_of(mutex), 0U);
+}
+#endif
+
+// Debian 12's Asios lack the tokens below, so only .ci/newest runs these tests.
+#if REDLOCK_ASIO_VERSION >= 103100
+using AnyHandler = asio::any_completion_handler<void(std::exception_ptr, Guard)>;
+
+TEST_F(Asio, AnErasedHandlerKeepsItsExecutorAndIsDroppedWithItsContext) {
+    std::promise<bool> plain;
+    async_run(mutex.async_acquire(), AnyHandler{[&](const std::exception_ptr&, const Guard& guard) {
+                  plain.set_value(guard.valid());
+              }});
+    EXPECT_TRUE(plain.get_future().get());
+
+    int calls = 0;
+    std::optional<asio::io_context> io{std::in_place};
+    const auto erased = [&](bool fails) {
+        return AnyHandler{asio::bind_executor(*io, count_in(calls, fails))};
+    };
+    asio::post(*io, [&] {
+        async_run(used_up(), erased(true));
+        EXPECT_EQ(calls, 0);
+        async_run(mutex.async_acquire(), erased(false));
+    });
+    io->run();
+    EXPECT_EQ(calls, 2);
+
+    const Guard held = mutex.acquire();
+    async_run(mutex.async_acquire(), erased(false));
+    ASSERT_TRUE(eventually([&] { return waiters_of(mutex) == 1; }));
+    io.reset();
+    EXPECT_TRUE(eventually([&] { return waiters_of(mutex) == 0; }, 5s));
+    EXPECT_EQ(calls, 2);
+}
+
+TEST_F(Asio, ADeferredCallBeginsWhenItIsAwaitedAndTakesAdapters) {
+    asio::io_context io;
+    auto deferred = async_run(mutex.async_acquire(), asio::deferred);
+    EXPECT_FALSE(exists());
+    const auto body = [&]() -> asio::awaitable<bool> {
+        auto [error, guard] = co_await std::move(deferred)(asio::as_tuple);
+        co_return !error && guard.valid();
+    };
+    auto result = asio::co_spawn(io, body, asio::use_future);
+    io.run();
+    EXPECT_TRUE(result.get());
+}
+
+TEST_F(Asio, CancelAfterEndsTheWaitOfACoroutineAndLeavesAFreeLockAlone) {
+    asio::io_context io;
+    const auto body = [&]() -> asio::awaitable<void> {
+        const Guard held = co_await async_run(mutex.async_acquire(), asio::cancel_after(1h));
+        EXPECT_TRUE(held.valid());
+        (void)co_await async_run(mutex.async_acquire(),
+                                 asio::cancel_after(50ms, asio::use_awaitable));
+    };
+    auto result = asio::co_spawn(io, body, asio::use_future);
+    io.run();
+    EXPECT_TRUE(fails_with(Errc::cancelled, [&] { result.get(); }));
+}
+
+TEST_F(Asio, CancelAfterNeedsNoContextHoweverShortItsTimeIs) {
+    const Guard held = mutex.acquire();
+    std::atomic<int> failures = 0;
+    for (int round = 0; round < 200; ++round) {
+        async_run(
+            mutex.async_acquire(),
+            asio::cancel_after(round * 1us, [&](const std::exception_ptr& error, const Guard&) {
+                failures += error ? 1 : 0;
+            }));
+    }
+    EXPECT_TRUE(eventually([&] { return failures == 200; }));
+    EXPECT_TRUE(fails_with(Errc::cancelled, [&] {
+        (void)async_run(mutex.async_acquire(), asio::cancel_after(20ms, asio::use_future)).get();
+    }));
+}
+
+TEST_F(Asio, TheTimerOfCancelAfterGoesWithTheHandlersContext) {
+    const Guard held = mutex.acquire();
+    const auto captured = std::make_shared<int>();
+    {
+        asio::io_context io;
+        const auto never = asio::bind_executor(
+            io, [captured](const std::exception_ptr&, const Guard&) { ADD_FAILURE(); });
+        async_run(mutex.async_acquire(), asio::cancel_after(1h, never));
+        async_run(used_up(), asio::cancel_after(1h, never)); // Its result is in the queue.
+    }
+    EXPECT_EQ(captured.use_count(), 1);
 }
 #endif
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/async.hpp>
+#include <redlock/detail/runtime/asio_executors.hpp>
 
 #include <exception>
 #include <map>
@@ -8,23 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <stop_token>
-#include <type_traits>
-#include <utility> // Boost.Asio 1.74 needs this, and does not include it.
-
-#if defined(REDLOCK_BOOST_ASIO) || !__has_include(<asio.hpp>) ||                                   \
-    (defined(BOOST_ASIO_DETAIL_CONFIG_HPP) && !defined(ASIO_DETAIL_CONFIG_HPP))
-#include <boost/asio.hpp>
-#define REDLOCK_ASIO_VERSION BOOST_ASIO_VERSION
-namespace redlock::detail {
-namespace asio = ::boost::asio;
-} // namespace redlock::detail
-#else
-#include <asio.hpp>
-#define REDLOCK_ASIO_VERSION ASIO_VERSION
-namespace redlock::detail {
-namespace asio = ::asio;
-} // namespace redlock::detail
-#endif
+#include <utility>
 
 namespace redlock::detail {
 
@@ -39,7 +24,7 @@ public:
 
     inline static asio::execution_context::id id;
 
-    using service::service;
+    explicit AsioService(asio::execution_context& owner) : service{owner} {}
 
     void add(const std::shared_ptr<Call>& call) {
         const std::lock_guard lock{mutex_};
@@ -65,40 +50,50 @@ private:
     std::map<const Call*, std::shared_ptr<Call>> calls_;
 };
 
-/// The service of `executor`'s context. Null if that lasts as long as the process, like that of a
-/// plain callback or of `use_future`, where asking for it would start a pool of threads.
-template <class Executor> AsioService* service_of(const Executor& executor) {
-    if constexpr (std::is_same_v<Executor, asio::io_context::strand>) {
-        return &asio::use_service<AsioService>(
-            static_cast<asio::execution_context&>(executor.context()));
-    } else if constexpr (!std::is_same_v<Executor, asio::system_executor> &&
-                         asio::can_query<Executor, asio::execution::context_t>::value) {
-        asio::execution_context& context = asio::query(executor, asio::execution::context);
-        return &asio::use_service<AsioService>(context);
-    } else {
-        return nullptr;
-    }
-}
-
-/// Takes the result of one `Async` to an Asio handler.
-template <class T, class Handler> class AsioCall final : public AsioService::Call {
+/// A handler and its arguments, as an executor runs them.
+template <class T, class Handler> class AsioCompletion {
 public:
-    explicit AsioCall(Handler handler) : pending_{std::in_place, std::move(handler)} {}
+    using allocator_type = asio::associated_allocator_t<Handler>;
 
-    static void start(Handler handler, Async<T> unstarted) {
-        const auto call = std::make_shared<AsioCall>(std::move(handler));
+    explicit AsioCompletion(Handler&& handler) : handler_(std::move(handler)) {}
+    AsioCompletion(AsioCompletion&&) noexcept = default;
+
+    /// A context that is destroyed drops its handlers, so this one may not have run.
+    ~AsioCompletion() { abandon_timer(handler_); }
+
+    [[nodiscard]] allocator_type get_allocator() const noexcept {
+        return asio::get_associated_allocator(handler_);
+    }
+
+    void set(std::exception_ptr error, T value) noexcept {
+        error_ = std::move(error);
+        value_ = std::move(value);
+    }
+
+    void operator()() { std::move(handler_)(std::move(error_), std::exchange(value_, T{})); }
+
+private:
+    Handler handler_;
+    std::exception_ptr error_;
+    T value_{};
+};
+
+/// Takes the result of one `Async` to a handler on `Executor`.
+template <class T, class Handler, class Executor> class AsioCall final : public AsioService::Call {
+public:
+    AsioCall(Handler&& handler, const Executor& executor, std::stop_source cancel)
+        : pending_{std::in_place, std::move(handler), executor}, cancel_{std::move(cancel)} {}
+
+    static void start(Handler handler, const Executor& executor, Async<T> unstarted,
+                      std::stop_source cancel) {
+        // This object can outlive the handler, so it cannot use the handler's allocator.
+        const auto call =
+            std::make_shared<AsioCall>(std::move(handler), executor, std::move(cancel));
         const auto complete = [call](std::exception_ptr error, T value) {
             call->complete(std::move(error), std::move(value));
         };
-#if REDLOCK_ASIO_VERSION >= 101900
-        if (auto slot = asio::get_associated_cancellation_slot(call->pending_->handler);
-            slot.is_connected()) {
-            slot.assign([cancel = call->cancel_](asio::cancellation_type) mutable {
-                cancel.request_stop();
-            });
-        }
-#endif
-        if ((call->service_ = service_of(call->pending_->executor)) != nullptr) {
+        if constexpr (has_context<Executor>) {
+            call->service_ = &asio::use_service<AsioService>(context_of(executor));
             call->service_->add(call);
         }
         try {
@@ -106,27 +101,25 @@ public:
                 ->launch(std::make_unique<HandlerReceiver<T, decltype(complete)>>(complete),
                          call->cancel_.get_token());
         } catch (...) {
-            complete(std::current_exception(), T{});
+            const auto fail = [complete, error = std::current_exception()] {
+                complete(error, T{});
+            };
+            if constexpr (has_context<Executor>) {
+                fail();
+            } else {
+                asio::post(spare_executor(), fail);
+            }
         }
     }
 
 private:
-    using Executor = asio::associated_executor_t<Handler>;
-
-    static auto work_on(const Executor& executor) {
-        if constexpr (asio::execution::is_executor<Executor>::value) {
-            return asio::prefer(executor, asio::execution::outstanding_work.tracked);
-        } else {
-            return asio::make_work_guard(executor);
-        }
-    }
-
     struct Pending {
-        explicit Pending(Handler&& its_handler) : handler{std::move(its_handler)} {}
+        Pending(Handler&& handler, const Executor& its_executor)
+            : executor{its_executor}, work{executor}, completion{std::move(handler)} {}
 
-        Handler handler;
-        Executor executor = asio::get_associated_executor(handler);
-        decltype(work_on(std::declval<Executor>())) work = work_on(executor);
+        Executor executor;
+        ExecutorWork<Executor> work;
+        AsioCompletion<T, Handler> completion;
     };
 
     /// The mutex is held throughout, so the context cannot be destroyed under the `post`.
@@ -135,29 +128,19 @@ private:
         if (!pending_) {
             return;
         }
+        pending_->completion.set(std::move(error), std::move(value));
         try {
-            hand_over(std::move(error), std::move(value));
+            if constexpr (has_context<Executor>) {
+                asio::post(pending_->executor, std::move(pending_->completion));
+            } else {
+                asio::dispatch(pending_->executor, std::move(pending_->completion));
+            }
         } catch (...) {
             // The handler is lost, but its executor must not be left with work for ever.
         }
         pending_.reset();
         if (service_ != nullptr) {
             service_->remove(*this);
-        }
-    }
-
-    void hand_over(std::exception_ptr error, T value) {
-        auto invoke = [handler = std::move(pending_->handler), error = std::move(error),
-                       value = std::move(value)]() mutable {
-#if REDLOCK_ASIO_VERSION >= 101900
-            asio::get_associated_cancellation_slot(handler).clear();
-#endif
-            std::move(handler)(std::move(error), std::move(value));
-        };
-        if (service_ != nullptr) {
-            asio::post(pending_->executor, std::move(invoke));
-        } else {
-            asio::dispatch(pending_->executor, std::move(invoke));
         }
     }
 
@@ -171,6 +154,66 @@ private:
     std::optional<Pending> pending_;
     std::stop_source cancel_;
     AsioService* service_ = nullptr;
+};
+
+/// Makes a cancellation of `handler` stop `cancel`. The slot is never cleared: that would race with
+/// a signal on another thread, and a stop after the call has ended does nothing.
+template <class Handler>
+void forward_cancellation([[maybe_unused]] const Handler& handler,
+                          [[maybe_unused]] const std::stop_source& cancel) {
+#if REDLOCK_ASIO_VERSION >= 101900
+    if (auto slot = asio::get_associated_cancellation_slot(handler); slot.is_connected()) {
+        slot.assign([source = cancel](asio::cancellation_type) mutable { source.request_stop(); });
+    }
+#endif
+}
+
+/// Chooses the executor on which a handler will run, and starts its call.
+template <class T> struct AsioInitiation {
+    using executor_type = asio::thread_pool::executor_type;
+
+    /// Only `cancel_after` and `cancel_at` ask for this, to make their timer.
+    [[nodiscard]] executor_type get_executor() const { return spare_executor(); }
+
+    template <class Handler> void operator()(Handler handler, Async<T> call) const {
+        auto executor = asio::get_associated_executor(handler, asio::system_executor{});
+        using Executor = decltype(executor);
+        if constexpr (!has_context<Executor> &&
+                      requires { executor.template target<asio::any_io_executor>(); }) {
+            if (const asio::any_io_executor inner = unwrap_executor(executor)) {
+                return start(std::move(handler), inner, std::move(call));
+            }
+        }
+        if constexpr (!has_context<Executor> && TimedHandler<Handler>) {
+            start_beside_timer(std::move(handler), std::move(call));
+        } else {
+            start(std::move(handler), executor, std::move(call));
+        }
+    }
+
+private:
+    template <class Handler, class Executor>
+    static void start(Handler handler, const Executor& executor, Async<T> call,
+                      std::stop_source cancel = {}) {
+        forward_cancellation(handler, cancel);
+        AsioCall<T, Handler, Executor>::start(std::move(handler), executor, std::move(call),
+                                              std::move(cancel));
+    }
+
+    /// A timed handler is not thread-safe, and its timer is running. With no context of its own it
+    /// is therefore used only on the timer's executor, where the time may be up by then.
+    template <class Handler> static void start_beside_timer(Handler handler, Async<T> call) {
+        const auto executor = handler.op_->timer_.get_executor();
+        asio::post(executor,
+                   [executor, timed = std::move(handler), unstarted = std::move(call)]() mutable {
+                       std::stop_source cancel;
+                       const auto expiry = timed.op_->timer_.expiry();
+                       if (expiry <= decltype(expiry)::clock::now()) {
+                           cancel.request_stop();
+                       }
+                       start(std::move(timed), executor, std::move(unstarted), std::move(cancel));
+                   });
+    }
 };
 
 } // namespace redlock::detail
