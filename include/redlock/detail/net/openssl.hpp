@@ -23,6 +23,8 @@ struct OpenSslDeleter {
     void operator()(BIO_METHOD* method) const noexcept { ::BIO_meth_free(method); }
     void operator()(SSL* session) const noexcept { ::SSL_free(session); }
     void operator()(SSL_CTX* context) const noexcept { ::SSL_CTX_free(context); }
+    void operator()(X509_STORE* store) const noexcept { ::X509_STORE_free(store); }
+    void operator()(X509_STORE_CTX* check) const noexcept { ::X509_STORE_CTX_free(check); }
 };
 
 /// The first error on this thread's OpenSSL queue, which is left empty.
@@ -119,6 +121,30 @@ private:
         }
     }
 
+    /// Whether `certificate` is for `name`. OpenSSL compares names only as part of a verification,
+    /// so this verifies the certificate with itself as the authority.
+    static bool lists(X509* certificate, const std::string& name) noexcept {
+        const std::unique_ptr<X509_STORE, OpenSslDeleter> store{::X509_STORE_new()};
+        const std::unique_ptr<X509_STORE_CTX, OpenSslDeleter> check{::X509_STORE_CTX_new()};
+        // An empty name would turn the comparison off.
+        if (name.empty() || !store || !check ||
+            ::X509_STORE_add_cert(store.get(), certificate) != 1 ||
+            ::X509_STORE_CTX_init(check.get(), store.get(), certificate, nullptr) != 1) {
+            return false;
+        }
+        X509_VERIFY_PARAM* const demands = ::X509_STORE_CTX_get0_param(check.get());
+        ::X509_VERIFY_PARAM_set_flags(demands,
+                                      X509_V_FLAG_PARTIAL_CHAIN | X509_V_FLAG_NO_CHECK_TIME);
+        ::X509_VERIFY_PARAM_set_hostflags(demands, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+        ::ERR_set_mark();
+        const int set = is_address(name)
+                            ? ::X509_VERIFY_PARAM_set1_ip_asc(demands, name.c_str())
+                            : ::X509_VERIFY_PARAM_set1_host(demands, name.data(), name.size());
+        const bool listed = set == 1 && ::X509_verify_cert(check.get()) == 1;
+        ::ERR_pop_to_mark();
+        return listed;
+    }
+
     /// OpenSSL calls this for each certificate of the chain, with its own verdict. It can itself
     /// demand a name and an address, but not one or the other.
     static int check_names(int trusted, X509_STORE_CTX* chain) noexcept {
@@ -130,12 +156,7 @@ private:
         const std::vector<std::string>& names = owner(::SSL_get_rbio(session)).names_;
         X509* const certificate = ::X509_STORE_CTX_get_current_cert(chain);
         for (const std::string& name : names) {
-            const bool listed =
-                is_address(name)
-                    ? ::X509_check_ip_asc(certificate, name.c_str(), 0) == 1
-                    : ::X509_check_host(certificate, name.data(), name.size(),
-                                        X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, nullptr) == 1;
-            if (listed) {
+            if (lists(certificate, name)) {
                 return 1;
             }
         }
