@@ -1,12 +1,15 @@
 #include "arguments.hpp"
 
 #include "duration.hpp"
-#include "exit_code.hpp"
+#include "help.hpp"
 #include "quote.hpp"
+#include "text.hpp"
 
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <functional>
+#include <iostream>
 #include <limits>
 #include <stdexcept>
 
@@ -14,18 +17,58 @@ namespace cli {
 
 namespace {
 
+/// An option whose value goes to `read`, which throws `std::invalid_argument` for a bad one.
+CLI::Option* add_value(CLI::App& verb, const std::string& names, const std::string& placeholder,
+                       const std::function<void(const std::string&)>& read,
+                       const std::string& help) {
+    const auto checked = [read](const std::string& text) {
+        try {
+            read(text);
+        } catch (const std::invalid_argument& error) {
+            throw CLI::ValidationError{quote(text), error.what()};
+        }
+    };
+    return verb.add_option(names, help)->type_name(placeholder)->each(checked);
+}
+
 /// `value` is a number of milliseconds, or an optional one.
 template <class Value>
 CLI::Option* add_duration(CLI::App& verb, const std::string& names, Value& value,
                           const std::string& help) {
-    const auto read = [name = names.substr(names.find("--")), &value](const std::string& text) {
-        try {
-            value = parse_duration(text);
-        } catch (const std::invalid_argument& error) {
-            throw CLI::ValidationError{name + ' ' + quote(text), error.what()};
-        }
-    };
-    return verb.add_option_function<std::string>(names, read, help)->type_name("TIME");
+    return add_value(
+        verb, names, "TIME", [&value](const std::string& text) { value = parse_duration(text); },
+        help);
+}
+
+void add_connection_options(CLI::App& verb, Arguments& arguments) {
+    verb.option_defaults()->group(connection_options);
+    verb.add_option("--url", arguments.urls,
+                    "The server; repeat it for a quorum. Default: $REDIS_URL, or localhost")
+        ->type_name("URL")
+        ->allow_extra_args(false);
+    verb.add_option_function<std::string>(
+            "--password-file",
+            [&arguments](const std::string& path) { arguments.password_file.emplace(path); },
+            "Read the password from this file")
+        ->type_name("FILE");
+    verb.add_flag("--direct", arguments.direct,
+                  "Use the URL's address, and none that the server announces");
+    add_value(
+        verb, "--map-address", "FROM=TO",
+        [&arguments](const std::string& rule) { arguments.address_map.add(rule); },
+        "Reach the announced address FROM at TO. Each is HOST:PORT or HOST. It may be repeated")
+        ->take_all();
+    redlock::TlsOptions& tls = arguments.tls;
+    CLI::Option* const authority =
+        verb.add_option("--cacert", tls.ca_file, "TLS: trust this authority")->type_name("FILE");
+    verb.add_option("--cert", tls.cert_file, "TLS: the client's certificate")->type_name("FILE");
+    verb.add_option("--cert-key", tls.key_file, "TLS: that certificate's key")->type_name("FILE");
+    verb.add_option("--sni", tls.server_name, "TLS: the name on the servers' certificates")
+        ->type_name("NAME");
+    verb.add_flag_callback(
+            "--insecure", [&tls] { tls.verify = false; },
+            "TLS: accept any certificate, and so any impostor")
+        ->excludes(authority);
 }
 
 CLI::App& add_verb(CLI::App& app, Arguments& arguments, Arguments::Verb which,
@@ -41,23 +84,11 @@ CLI::App& add_verb(CLI::App& app, Arguments& arguments, Arguments::Verb which,
             }
         }
     });
-    verb.add_option("--url", arguments.urls,
-                    "The server; repeat it for a quorum. Default: $REDIS_URL, or localhost")
-        ->type_name("URL")
-        ->allow_extra_args(false);
-    verb.add_flag("--direct", arguments.direct,
-                  "Use the URL's address, and none that the server announces");
-    CLI::Option* const authority =
-        verb.add_option("--cacert", arguments.tls.ca_file, "TLS: trust this authority's file");
-    verb.add_option("--cert", arguments.tls.cert_file, "TLS: the client's certificate file");
-    verb.add_option("--cert-key", arguments.tls.key_file, "TLS: that certificate's key file");
-    verb.add_option("--sni", arguments.tls.server_name, "TLS: the name on servers' certificates");
-    verb.add_flag_callback(
-            "--insecure", [&arguments] { arguments.tls.verify = false; },
-            "TLS: accept any certificate, and so any impostor")
-        ->excludes(authority);
     // Keys are the words left over: as a positional option, "[a,b]" would be read as a list.
     verb.allow_extras();
+    verb.get_help_ptr()->group("");
+    add_connection_options(verb, arguments);
+    verb.option_defaults()->group(common_options);
     return verb;
 }
 
@@ -69,37 +100,53 @@ void add_lock_options(CLI::App& verb, redlock::Options& options) {
         "Wait by trying again and again, not in the queue");
 }
 
-void add_run(CLI::App& app, Arguments& arguments) {
-    CLI::App& run = add_verb(app, arguments, Arguments::Verb::run, "run",
-                             "KEY -- COMMAND...: run a job under the lock");
-    run.add_option_function<std::string>(
-           "-c,--command",
-           [&arguments](const std::string& text) {
-               if (text.empty()) {
-                   throw CLI::ValidationError{"the shell text after -c is empty"};
-               }
-               arguments.command = {"/bin/sh", "-c", text};
-           },
-           "Run this with /bin/sh, in place of -- COMMAND...")
-        ->type_name("TEXT");
-    CLI::Option* const wait =
-        add_duration(run, "-w,--wait", arguments.wait, "Give up after this long. Default: never");
-    run.add_flag_callback(
-           "-n,--no-wait", [&arguments] { arguments.wait = std::chrono::milliseconds::zero(); },
-           "Give up at once if it is busy")
-        ->excludes(wait);
-    add_duration(run, "--ttl", arguments.options.ttl,
-                 "How long the lock outlives a dead holder. Default: 30s");
+void add_common_run_options(CLI::App& run, Arguments& arguments) {
+    CLI::Option* const no_wait = run.add_flag_callback(
+        "-n,--no-wait", [&arguments] { arguments.wait = std::chrono::milliseconds::zero(); },
+        "Give up at once if the lock is busy");
+    add_duration(run, "-w,--wait", arguments.wait, "Give up after this long. Default: never")
+        ->excludes(no_wait);
+    add_value(
+        run, "-c,--command", "TEXT",
+        [&arguments](const std::string& text) {
+            if (text.empty()) {
+                throw std::invalid_argument{"the shell text after -c is empty"};
+            }
+            arguments.command = {"/bin/sh", "-c", text};
+        },
+        "Run this with /bin/sh, in place of -- COMMAND...");
+    add_value(
+        run, "-E,--conflict-exit-code", "N",
+        [&arguments](const std::string& text) {
+            const std::optional<int> status = number_in(trimmed(text), 0, 255);
+            if (!status) {
+                throw std::invalid_argument{"an exit status is a number from 0 to 255"};
+            }
+            arguments.busy_status = *status;
+        },
+        "Exit with N if the lock is busy. Default: 75");
     add_duration(run, "--hold-at-least", arguments.options.min_hold,
                  "Keep the key this long after the start, even if the job ends sooner");
-    add_duration(run, "--kill-after", arguments.kill_after,
-                 "Kill a job this long after it was told to stop. Default: never");
+    add_duration(run, "--max-hold", arguments.max_hold,
+                 "End a job that has run for this long. Default: never");
+    add_duration(run, "--ttl", arguments.options.ttl,
+                 "How long the lock outlives a dead holder. Default: 30s");
+}
+
+void add_run(CLI::App& app, Arguments& arguments) {
+    CLI::App& run =
+        add_verb(app, arguments, Arguments::Verb::run, "run", "Run a job under the lock");
+    add_common_run_options(run, arguments);
+    run.option_defaults()->group(rarer_options);
     CLI::Option* const shared =
         run.add_flag("-s,--shared", arguments.shared, "Share the lock with other --shared jobs");
     run.add_option("--permits", arguments.permits, "Let up to N jobs run at once")
         ->type_name("N")
         ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
         ->excludes(shared);
+    add_duration(run, "--kill-after", arguments.kill_after,
+                 "Kill a job this long after it was told to stop. Default: never, or one ttl after "
+                 "--max-hold");
     run.add_option("--owner", arguments.options.owner,
                    "The holder's name in status and list. Default: host:pid")
         ->type_name("NAME");
@@ -108,23 +155,20 @@ void add_run(CLI::App& app, Arguments& arguments) {
 
 void add_operators_verbs(CLI::App& app, Arguments& arguments) {
     using Verb = Arguments::Verb;
-    add_verb(app, arguments, Verb::status, "status",
-             "KEY...: show who holds each, the time left and the waiters")
-        .add_flag("--json", arguments.json, "As a JSON array, with one object for each key");
-    add_verb(app, arguments, Verb::list, "list",
-             "[PATTERN]: show the locks whose keys match, as in 'job:*'; or all")
-        .add_flag("--json", arguments.json, "As a JSON array, with one object for each lock");
-    add_verb(app, arguments, Verb::watch, "watch",
-             "KEY: print a line for each change of holder, until interrupted")
-        .add_flag("--json", arguments.json, "As one JSON object on each line");
-    add_verb(app, arguments, Verb::release, "release",
-             "--force KEY: take the lock from its holder, and serve the next waiter")
+    add_verb(app, arguments, Verb::status, "status", "Show who holds each key, and since when")
+        .add_flag("--json", arguments.json, "Print a JSON array, with one object for each key");
+    add_verb(app, arguments, Verb::list, "list", "Show the locks whose keys match, or all of them")
+        .add_flag("--json", arguments.json, "Print a JSON array, with one object for each lock");
+    add_verb(app, arguments, Verb::watch, "watch", "Print a line for each change of holder")
+        .add_flag("--json", arguments.json, "Print one JSON object on each line");
+    add_verb(app, arguments, Verb::release, "release", "End a hold, and serve the next waiter")
         .add_flag("--force")
-        ->description("Confirms that its holder may still be running")
+        ->description("The last resort: remove the key, whoever has it by now")
         ->required();
     CLI::App& check = add_verb(app, arguments, Verb::check, "check",
-                               "[KEY]: find out whether the servers are fit for locks");
-    check.add_flag("--json", arguments.json, "As a JSON array, with one object for each finding");
+                               "Find out whether the servers are fit for locks");
+    check.add_flag("--json", arguments.json,
+                   "Print a JSON array, with one object for each finding");
     add_lock_options(check, arguments.options);
 }
 
@@ -138,6 +182,9 @@ void check_operands(const Arguments& arguments, const std::string& verb) {
     if (arguments.verb == Verb::run && (count > 1 || arguments.command.empty())) {
         throw CLI::ValidationError{
             "run takes one KEY, then --, then the job's COMMAND; or one KEY and -c 'shell text'"};
+    }
+    if (arguments.max_hold == std::chrono::milliseconds::zero()) {
+        throw CLI::ValidationError{"--max-hold must be at least 1ms; for no limit, leave it out"};
     }
     if (arguments.verb == Verb::list && count > 1) {
         throw CLI::ValidationError{
@@ -158,8 +205,11 @@ std::optional<Arguments> parse_arguments(std::vector<std::string> words) {
     words.erase(mark, words.end());
 
     CLI::App app{"flock(1) across machines, on Redis.", "redlock"};
-    app.footer(exit_code::help);
-    app.set_version_flag("--version", "redlock " REDLOCK_VERSION);
+    app.set_help_flag("-h,--help", "Print this. After a command, print all of its options")
+        ->group(common_options);
+    app.set_version_flag("--version", "redlock " REDLOCK_VERSION)
+        ->description("Print the version")
+        ->group(common_options);
     app.require_subcommand(0, 1);
     add_run(app, arguments);
     add_operators_verbs(app, arguments);
@@ -175,6 +225,9 @@ std::optional<Arguments> parse_arguments(std::vector<std::string> words) {
         auto& rest = arguments.verb == Arguments::Verb::run ? arguments.command : arguments.keys;
         rest.insert(rest.end(), data.begin(), data.end());
         check_operands(arguments, app.get_subcommands().front()->get_name());
+    } catch (const CLI::CallForHelp&) {
+        std::cout << help_for(app);
+        return std::nullopt;
     } catch (const CLI::Success& request) {
         app.exit(request);
         return std::nullopt;

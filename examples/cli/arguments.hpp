@@ -1,5 +1,9 @@
 #pragma once
 
+#include "address_map.hpp"
+#include "exit_code.hpp"
+#include "password_file.hpp"
+
 #include <redlock/options.hpp>
 #include <redlock/tls_options.hpp>
 
@@ -15,13 +19,17 @@ struct Arguments {
 
     Verb verb = Verb::run;
     std::vector<std::string> urls;
+    std::optional<PasswordFile> password_file;
     bool direct = false;
+    AddressMap address_map;
     redlock::TlsOptions tls;
     std::vector<std::string> keys; ///< For `list`, the pattern.
 
     redlock::Options options;
     std::optional<std::chrono::milliseconds> wait;
     std::optional<std::chrono::milliseconds> kill_after;
+    std::optional<std::chrono::milliseconds> max_hold;
+    int busy_status = exit_code::busy;
     bool shared = false;
     int permits = 0;
     std::vector<std::string> command;

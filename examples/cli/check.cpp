@@ -2,6 +2,7 @@
 #include "exit_code.hpp"
 #include "inspect.hpp"
 #include "quote.hpp"
+#include "wording.hpp"
 
 namespace cli {
 
@@ -28,12 +29,14 @@ int check(const redlock::Client& client, const Arguments& arguments) {
     bool serious = false;
     for (const redlock::Finding& finding : client.check(arguments.options, key)) {
         const std::string severity = severity_name(finding.severity);
+        const std::string problem = reworded(finding.problem);
+        const std::string remedy = reworded(finding.remedy);
         serious = serious || finding.severity >= Severity::error;
-        objects.push_back(
-            "\"severity\": " + quote(severity) + ", \"server\": " + quote(finding.server) +
-            ", \"problem\": " + quote(finding.problem) + ", \"remedy\": " + quote(finding.remedy));
-        lines += severity + ": " + escape_controls(finding.server + ": " + finding.problem);
-        lines += "\n  " + escape_controls(finding.remedy) + '\n';
+        objects.push_back("\"severity\": " + quote(severity) +
+                          ", \"server\": " + quote(finding.server) +
+                          ", \"problem\": " + quote(problem) + ", \"remedy\": " + quote(remedy));
+        lines += severity + ": " + escape_controls(finding.server + ": " + problem);
+        lines += "\n  " + escape_controls(remedy) + '\n';
     }
     print(arguments.json ? json_array(objects)
                          : lines + (serious         ? ""

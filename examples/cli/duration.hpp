@@ -1,8 +1,9 @@
 #pragma once
 
+#include "text.hpp"
+
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <chrono>
 #include <cmath>
@@ -37,10 +38,7 @@ inline double unit_length(std::string_view name) {
 /// Reads "30s", "1h 30m", "1.5 minutes" and the like, up to ten years. A number alone is seconds,
 /// as for flock(1). Throws `std::invalid_argument` with the cause.
 inline std::chrono::milliseconds parse_duration(std::string_view typed) {
-    std::string lower{typed};
-    for (char& letter : lower) {
-        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    }
+    const std::string lower = lower_case(typed);
     std::string_view rest = lower;
     const auto take = [&rest](std::string_view letters) {
         const std::string_view taken = rest.substr(0, rest.find_first_not_of(letters));

@@ -1,5 +1,7 @@
 #include "environment.hpp"
 
+#include "wording.hpp"
+
 #include <cstdlib>
 #include <sstream>
 #include <string_view>
@@ -19,6 +21,22 @@ std::string enclosing_holds() {
     return holds != nullptr ? holds : "";
 }
 
+/// Empty if the server or its ACL allows the lock and not its fence. Most jobs need none.
+std::optional<std::uint64_t> fence_of(redlock::Guard& guard, const Arguments& arguments) {
+    try {
+        return guard.fence();
+    } catch (const redlock::Error& error) {
+        // A server that has begun to refuse every write refuses this renewal too.
+        if ((error.code() != redlock::Errc::server && error.code() != redlock::Errc::denied) ||
+            !guard.extend(arguments.options.ttl)) {
+            throw;
+        }
+        say_of(guard.key(),
+               "the job runs without REDLOCK_FENCE: " + cause_in(error.what(), guard.key()));
+        return std::nullopt;
+    }
+}
+
 } // namespace
 
 std::vector<std::string> environment_for(redlock::Guard& guard, const Arguments& arguments) {
@@ -31,8 +49,8 @@ std::vector<std::string> environment_for(redlock::Guard& guard, const Arguments&
         }
     }
     variables.push_back("REDLOCK_KEY=" + arguments.keys.front());
-    if (arguments.permits == 0) {
-        variables.push_back("REDLOCK_FENCE=" + std::to_string(guard.fence()));
+    if (const auto fence = arguments.permits == 0 ? fence_of(guard, arguments) : std::nullopt) {
+        variables.push_back("REDLOCK_FENCE=" + std::to_string(*fence));
     }
     const std::string outer = enclosing_holds();
     variables.push_back("REDLOCK_HOLDS=" + mark_of(std::string{guard.token()}) + ' ' +

@@ -19,8 +19,8 @@ inline constexpr const char* help =
   64   bad usage
   69   the server is unreachable
   70   another failure, such as a read-only or full server
-  75   the lock is busy
-  76   the lock was lost, and the job was ended
+  75   the lock is busy, unless -E gives another status
+  76   the lock was lost or --max-hold was reached, and the job was ended
   77   a password, ACL or certificate was refused
   78   check found a serious problem
   126  the job could not be started

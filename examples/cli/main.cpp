@@ -4,12 +4,11 @@
 #include "connect.hpp"
 #include "exit_code.hpp"
 #include "inspect.hpp"
-#include "quote.hpp"
 #include "run.hpp"
+#include "wording.hpp"
 
 #include <redlock/error.hpp>
 
-#include <iostream>
 #include <stdexcept>
 
 namespace {
@@ -43,6 +42,6 @@ int main(int argc, char** argv) try {
     case Verb::watch: cli::watch(*arguments);
     }
 } catch (const std::exception& failure) {
-    std::cerr << cli::escape_controls(failure.what()) << '\n';
+    cli::say(failure.what());
     return status_for(failure);
 }

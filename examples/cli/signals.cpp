@@ -42,12 +42,13 @@ bool Signals::is_fatal(int signal) {
 }
 
 void Signals::die_of(int signal) {
+    ::prctl(PR_SET_DUMPABLE, 0); // Only the job's core is of interest.
+    (void)std::signal(signal, SIG_DFL);
     yield_to(signal);
     std::_Exit(exit_code::by_signal + signal); // A container's first process survives that.
 }
 
 void Signals::yield_to(int signal) {
-    ::prctl(PR_SET_DUMPABLE, signal == SIGQUIT ? 0 : 1); // Only the job's core is of interest.
     sigset_t one;
     ::sigemptyset(&one);
     ::sigaddset(&one, signal);

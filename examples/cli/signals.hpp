@@ -20,7 +20,7 @@ public:
     /// Whether `signal`, which `take` has returned, would have ended this process.
     static bool is_fatal(int signal);
 
-    /// Ends this process as such a signal does.
+    /// Ends this process as `signal` does by default, but leaves no core.
     [[noreturn]] static void die_of(int signal);
 
     /// Lets `signal` do to this process what it would have done: end it, or stop it for a while.

@@ -5,10 +5,10 @@
 #include "job.hpp"
 #include "quote.hpp"
 #include "terminal.hpp"
+#include "wording.hpp"
 
 #include <algorithm>
 #include <cerrno>
-#include <iostream>
 #include <stop_token>
 #include <system_error>
 #include <thread>
@@ -38,19 +38,22 @@ public:
             terminal_.lend_to(job_.group());
         }
         if (const int error = job_.start(); error != 0) {
-            std::cerr << "redlock: cannot run " + quote(arguments_.command.front()) + ": " +
-                             std::generic_category().message(error) + '\n';
+            say("redlock: cannot run " + quote(arguments_.command.front()) + ": " +
+                std::generic_category().message(error));
             return {.code = error == ENOENT ? exit_code::not_found : exit_code::cannot_run};
         }
         bool ended = false;
         while (!ended && covered()) {
-            const auto pause = std::min(guard_.remaining() - grace(), ttl_ / 10);
+            const auto pause = std::min({guard_.remaining() - grace(), ttl_ / 10, time_allowed()});
             pass_on(signals_.take((stopping_since_ ? std::min(pause, 20ms) : pause) + 1ms));
             follow_stop(job_.update());
             if (job_.status() && WIFSIGNALED(*job_.status())) {
                 note_stopping(); // A shell that dies leaves its children at work.
             }
             ended = job_.status() && !(stopping_since_ && job_.lingers());
+            if (!ended && time_allowed() <= 0ms) {
+                stop_overdue_job();
+            }
             if (!ended && stopping_since_) {
                 hurry(Job::now() - *stopping_since_);
             }
@@ -59,7 +62,7 @@ public:
             end_job();
             return {.lost = true};
         }
-        return outcome_of(*job_.status());
+        return overdue_ ? Outcome{.code = exit_code::lost} : outcome_of(*job_.status());
     }
 
 private:
@@ -82,21 +85,40 @@ private:
 
     void note_stopping() { stopping_since_ = stopping_since_.value_or(Job::now()); }
 
+    /// How long it is until --max-hold has to end the job.
+    [[nodiscard]] std::chrono::milliseconds time_allowed() const {
+        return arguments_.max_hold && !overdue_
+                   ? *arguments_.max_hold -
+                         std::chrono::floor<std::chrono::milliseconds>(Job::now() - started_)
+                   : redlock::forever;
+    }
+
+    /// The lock is still renewed while the job stops, so no other job overlaps it.
+    void stop_overdue_job() {
+        overdue_ = true;
+        tell("the job has reached its --max-hold, so it is told to stop");
+        kill_after_ = kill_after_.value_or(ttl_);
+        // An earlier SIGHUP, on which the job only reloaded, must not use up that time.
+        stopping_since_ = arguments_.kill_after ? stopping_since_ : std::nullopt;
+        note_stopping();
+        job_.signal(SIGTERM);
+        job_.signal(SIGCONT);
+    }
+
+    void tell(const std::string& news) const { say_of(arguments_.keys.front(), news); }
+
     /// Deals with a job that has been stopping for that long.
     void hurry(std::chrono::nanoseconds stopping_for) {
-        const auto say = [this](const std::string& news) {
-            std::cerr << "redlock: " + quote(arguments_.keys.front()) + ": " + news + '\n';
-        };
-        if (arguments_.kill_after && stopping_for >= *arguments_.kill_after) {
+        if (kill_after_ && stopping_for >= *kill_after_) {
             job_.signal(SIGKILL);
             if (!std::exchange(killed_, true)) {
-                say("the job did not stop within " + time_text(*arguments_.kill_after) +
-                    ", so it was killed");
+                tell("the job did not stop within " + time_text(*kill_after_) +
+                     ", so it was killed");
             }
         } else if (job_.status() && stopping_for >= 1s && ::isatty(STDERR_FILENO) != 0 &&
                    !std::exchange(explained_, true)) {
-            say("keeping the lock until the rest of the job (process group " +
-                std::to_string(job_.group()) + ") has ended");
+            tell("keeping the lock until the rest of the job (process group " +
+                 std::to_string(job_.group()) + ") has ended");
         }
     }
 
@@ -152,8 +174,9 @@ private:
         }
         const int signal = WTERMSIG(status);
         return {.code = exit_code::by_signal + signal,
-                .interrupt = signal == SIGINT || signal == SIGQUIT ? signal : 0,
-                .from_terminal = terminal_.take_back() && signal != passed_on_};
+                .signal = signal,
+                .from_terminal = terminal_.take_back() && signal != passed_on_ &&
+                                 (signal == SIGINT || signal == SIGQUIT)};
     }
 
     Job& job_;
@@ -161,11 +184,14 @@ private:
     const Signals& signals_;
     const Arguments& arguments_;
     std::chrono::milliseconds ttl_ = arguments_.options.ttl;
+    std::optional<std::chrono::milliseconds> kill_after_ = arguments_.kill_after;
+    std::chrono::nanoseconds started_ = Job::now();
     std::chrono::nanoseconds deadline_{};
     Terminal terminal_;
     bool wants_terminal_ = Terminal::is_input_and_output();
     int passed_on_ = 0;
     std::optional<std::chrono::nanoseconds> stopping_since_;
+    bool overdue_ = false;
     bool killed_ = false;
     bool explained_ = false;
 };

@@ -12,9 +12,9 @@ namespace cli {
 
 struct Outcome {
     int code = 0;
+    int signal = 0;             ///< What the job died of, if it did.
+    bool from_terminal = false; ///< That was the terminal's Ctrl-C or quit key.
     bool lost = false;          ///< The job was ended, because the lock was lost or about to be.
-    int interrupt = 0;          ///< SIGINT or SIGQUIT, if the job died of one.
-    bool from_terminal = false; ///< The job had the terminal, and we did not send that signal.
 };
 
 /// Runs the job for as long as `guard` is valid, and passes signals on to it. A job that was told

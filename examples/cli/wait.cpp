@@ -7,9 +7,11 @@
 #include <redlock/shared_mutex.hpp>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <future>
 #include <stop_token>
+#include <string_view>
 #include <thread>
 #include <utility>
 
@@ -18,6 +20,15 @@ namespace cli {
 namespace {
 
 using namespace std::chrono_literals;
+
+/// Whether `error` is the answer of a server that is there, but cannot serve just now.
+bool is_not_ready(const redlock::Error& error) {
+    const std::string_view message = error.what();
+    return std::ranges::any_of(
+        std::array{": LOADING ", ": BUSY ", ": MASTERDOWN ", ": CLUSTERDOWN ", ": NOREPLICAS ",
+                   " max number of clients"},
+        [&](const char* answer) { return message.find(answer) != std::string_view::npos; });
+}
 
 /// The wait runs on another thread, so that this one can take signals. This one also looks at the
 /// key now and then, because an acquire rides out faults in silence.
@@ -68,14 +79,14 @@ private:
     }
 
     /// Only a wait with an end is also spent on a server that has yet to start. An endless one
-    /// would hide a mistyped address for ever.
+    /// would hide a mistyped address for ever, so it goes on only once a server has answered.
     redlock::Guard connect_and_take(const std::stop_token& stop) {
-        while (!client_) {
+        for (bool patient = arguments_.wait.has_value(); !client_;) {
             try {
                 client_ = connect(arguments_);
             } catch (const redlock::Error& error) {
-                if (error.code() != redlock::Errc::unreachable || !arguments_.wait ||
-                    time_left() == 0ms) {
+                patient = patient || is_not_ready(error);
+                if (error.code() != redlock::Errc::unreachable || !patient || time_left() == 0ms) {
                     throw;
                 }
                 if (elapsed() >= 1s) {

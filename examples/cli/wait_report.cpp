@@ -2,10 +2,8 @@
 
 #include "describe.hpp"
 #include "environment.hpp"
-#include "quote.hpp"
+#include "wording.hpp"
 
-#include <iostream>
-#include <string_view>
 #include <utility>
 
 namespace cli {
@@ -14,19 +12,13 @@ void WaitReport::waiting(const redlock::Holder& holder) {
     const std::string why = mistake(holder);
     if (why.empty() ? on_terminal_ && !told_holder_ : !std::exchange(told_mistake_, true)) {
         told_holder_ = true;
-        say("waiting: " + describe(holder) + why);
+        say_of(key_, "waiting: " + describe(holder) + why);
     }
 }
 
 void WaitReport::failing(const std::string& cause) {
     if (!told_failure_.exchange(true)) {
-        // The library's messages start as this one does.
-        std::string_view rest = cause;
-        for (const std::string& start :
-             {std::string{"redlock: "}, quote(arguments_.keys.front()) + ": "}) {
-            rest.remove_prefix(rest.starts_with(start) ? start.size() : 0);
-        }
-        say("still waiting, but requests are failing: " + escape_controls(rest));
+        say_of(key_, "still waiting, but requests are failing: " + cause_in(cause, key_));
     }
 }
 
@@ -34,7 +26,7 @@ void WaitReport::gave_up(const std::optional<redlock::Holder>& holder) const {
     const std::string why = holder ? mistake(*holder) : "";
     // To a cron job on every host but one, a busy lock is nothing wrong.
     if (on_terminal_ || arguments_.wait != std::chrono::milliseconds::zero() || !why.empty()) {
-        say(holder ? "busy: " + describe(holder) + why : "busy");
+        say_of(key_, holder ? "busy: " + describe(holder) + why : "busy");
     }
 }
 
@@ -65,10 +57,6 @@ std::string WaitReport::mistake(const redlock::Holder& holder) const {
                ") that this one runs inside, so the job is waiting for itself";
     }
     return holder.kind == redlock::Holder::Kind::other ? "; choose another key" : "";
-}
-
-void WaitReport::say(const std::string& news) const {
-    std::cerr << "redlock: " + quote(arguments_.keys.front()) + ": " + news + '\n';
 }
 
 } // namespace cli

@@ -35,9 +35,9 @@ private:
     [[nodiscard]] bool keeps_us_out(const redlock::Holder& holder) const;
     /// Why waiting for `holder` is probably a mistake; empty if it is not.
     [[nodiscard]] std::string mistake(const redlock::Holder& holder) const;
-    void say(const std::string& news) const;
 
     const Arguments& arguments_;
+    const std::string& key_ = arguments_.keys.front();
     const bool on_terminal_ = ::isatty(STDERR_FILENO) != 0;
     bool told_holder_ = false;
     bool told_mistake_ = false;

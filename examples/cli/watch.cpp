@@ -3,13 +3,13 @@
 #include "inspect.hpp"
 #include "quote.hpp"
 #include "signals.hpp"
+#include "wording.hpp"
 
 #include <redlock/mutex.hpp>
 
 #include <array>
 #include <ctime>
 #include <exception>
-#include <iostream>
 #include <mutex>
 #include <utility>
 
@@ -89,8 +89,7 @@ private:
             fail(std::make_exception_ptr(
                 redlock::Error{redlock::Errc::denied, subject + event.message}));
         } else {
-            std::cerr << subject + "still watching, but requests are failing: " +
-                             escape_controls(event.message) + '\n';
+            say(subject + "still watching, but requests are failing: " + event.message);
         }
     }
 

@@ -1,8 +1,10 @@
 # Tests that run the command, the examples and consumers' builds, as their users do.
 add_executable(redlock_program_tests
   command_test.cpp command_job_test.cpp command_terminal_test.cpp command_url_test.cpp
-  command_wait_test.cpp command_inspect_test.cpp examples_test.cpp package_test.cpp)
+  command_wait_test.cpp command_inspect_test.cpp command_start_test.cpp command_words_test.cpp
+  examples_test.cpp recipes_test.cpp package_test.cpp)
 target_link_libraries(redlock_program_tests PRIVATE redlock_support GTest::gtest_main)
+target_include_directories(redlock_program_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 set_target_properties(redlock_program_tests PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(redlock_program_tests PRIVATE
   REDLOCK_SOURCE="${PROJECT_SOURCE_DIR}" REDLOCK_EXAMPLES="${PROJECT_BINARY_DIR}/examples"
@@ -16,7 +18,8 @@ set_tests_properties(Package.CMake Package.others PROPERTIES COST 100)
 
 set(groups)
 if(REDLOCK_BUILD_EXAMPLES)
-  list(APPEND groups Command CommandJob CommandTerminal CommandUrl CommandWait CommandInspect Examples)
+  list(APPEND groups Command CommandJob CommandTerminal CommandUrl CommandWait CommandInspect
+    CommandStart CommandWords Examples Recipes)
 endif()
 foreach(group IN LISTS groups)
   redlock_add_group(redlock_program_tests ${group} "${group}.*")

@@ -68,6 +68,38 @@ TEST_F(CommandJob, KillAfterEndsOneThatWasToldToStopAndNoOther) {
     EXPECT_FALSE(held());
 }
 
+TEST_F(CommandJob, TheCommandReleasesTheLockAndDiesOfTheSignalThatItDiedOf) {
+    // A shell cannot tell such a death from an exit status. Python gives it as a negative number.
+    const auto end_of = [&](const std::string& script) {
+        return Program{{REDLOCK_PYTHON, "-c",
+                        "import subprocess, sys; print([subprocess.call(sys.argv[1:])])", "env",
+                        "--ignore-signal=USR2", binary, "run", "-n", "--url", redis.url(), "k",
+                        "--", "env", "--default-signal", "sh", "-c", "ulimit -c 0; " + script}};
+    };
+    EXPECT_TRUE(end_of("kill -TERM $PPID; exec sleep 100").ends(0, {"[-15]"}));
+    for (const int signal : {SIGHUP, SIGKILL, SIGSEGV, SIGPIPE, SIGUSR2}) {
+        const std::string number = std::to_string(signal);
+        EXPECT_TRUE(end_of("kill -" + number + " $$").ends(0, {"[-" + number + ']'}));
+    }
+    EXPECT_TRUE(end_of("exit 143").ends(0, {"[143]"}));
+    EXPECT_FALSE(held());
+}
+
+TEST_F(CommandJob, MaxHoldEndsOneThatRunsForTooLongAndFreesTheLock) {
+    EXPECT_TRUE(run("exit 3", {"--max-hold", "1h"}).ends(3));
+    const Stopwatch watch;
+    EXPECT_TRUE(run("trap 'echo cleaned up; exit 0' TERM; sleep 100 & wait",
+                    {"--max-hold", "1s", "--ttl", "1h"})
+                    .ends(76, {"--max-hold", "cleaned up"}));
+    EXPECT_GE(watch.ms(), 1'000);
+    EXPECT_FALSE(held());
+    EXPECT_TRUE(run("exit 3", {"--max-hold", "0"}).ends(64, {"--max-hold"}));
+    Program job = run(stubborn, {"--max-hold", "1s", "--ttl", "3s"});
+    EXPECT_TRUE(job.ends(76, {"so it was killed"}));
+    EXPECT_TRUE(gone(job));
+    EXPECT_FALSE(held());
+}
+
 TEST_F(CommandJob, WhatItLeavesBehindWhenItEndsByItselfGoesOnWithoutTheLock) {
     Program job = run("sleep 100 & echo $!");
     ASSERT_TRUE(job.ends(0));

@@ -101,4 +101,16 @@ TEST_F(CommandWait, FlocksShortOptionsWork) {
     EXPECT_GE(watch.ms(), 300);
 }
 
+TEST_F(CommandWait, TheConflictExitCodeIsOnlyForABusyLock) {
+    EXPECT_TRUE(run("exit 75", {"-E", "0"}).ends(75));
+    redis({"SET", "k", "another's"});
+    EXPECT_TRUE(run("exit 3", {"-n", "-E", "0"}).ends(0));
+    EXPECT_TRUE(run("exit 3", {"-w", "50ms", "--conflict-exit-code=09"}).ends(9));
+    for (const char* const bad : {"256", "-1", "x", ""}) {
+        EXPECT_TRUE(run("exit 3", {"-n", "-E", bad}).ends(64, {"0 to 255"}));
+    }
+    redis.kill();
+    EXPECT_TRUE(run("exit 3", {"-n", "-E", "0"}).ends(69));
+}
+
 } // namespace programs

@@ -2,14 +2,7 @@
 
 namespace programs {
 
-class Examples : public testing::Test {
-protected:
-    [[nodiscard]] Program example(const std::string& name) const {
-        return Program{{REDLOCK_EXAMPLES "/" + name, redis.url()}};
-    }
-
-    Redis redis;
-};
+class Examples : public WithCommand {};
 
 TEST_F(Examples, TheFlashSaleOversellsWithoutTheLockAndIsExactWithIt) {
     EXPECT_TRUE(

@@ -60,7 +60,7 @@ private:
     Process process_;
 };
 
-/// A server, and the `redlock` command aimed at it.
+/// A server, and the `redlock` command and the examples aimed at it.
 class WithCommand : public testing::Test {
 protected:
     static constexpr const char* binary = REDLOCK_EXAMPLES "/cli/redlock";
@@ -72,6 +72,10 @@ protected:
     /// `redlock run`, with a shell script as its job.
     [[nodiscard]] Program run(const std::string& script, const Words& options = {}) const {
         return redlock(Words{"run"} + options + Words{"k", "--", "sh", "-c", script});
+    }
+
+    [[nodiscard]] Program example(const std::string& name) const {
+        return Program{{REDLOCK_EXAMPLES "/" + name, redis.url()}};
     }
 
     [[nodiscard]] bool held() const { return redis({"EXISTS", "k"}).number == 1; }
