@@ -17,6 +17,12 @@ target_include_directories(redlock INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(redlock INTERFACE cxx_std_20)
 target_link_libraries(redlock INTERFACE redlock::detail::hiredis Threads::Threads)
+if(WIN32)
+  target_link_libraries(redlock INTERFACE ws2_32 bcrypt)
+  # Unoptimised, a Client has more inline functions than a plain object file has sections.
+  target_compile_options(redlock INTERFACE
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wa$<COMMA>-mbig-obj> $<$<COMPILE_LANG_AND_ID:CXX,MSVC>:/bigobj>)
+endif()
 
 include(cmake/redlockCompiled.cmake)
 

@@ -37,11 +37,11 @@ public:
         }
         std::string path = unescape(trim(take_until(text, '?')), "path");
         path.erase(path.find_last_not_of('/') + 1);
-        if (!path.starts_with('/') || path.find('\0') != npos) {
-            refuse("a socket needs its absolute path, as in unix:///run/redis.sock");
-        }
         if (const std::string problem = socket_path_problem(path); !problem.empty()) {
             refuse(problem);
+        }
+        if (!path.starts_with('/') || path.find('\0') != npos) {
+            refuse("a socket needs its absolute path, as in unix:///run/redis.sock");
         }
         read_query(text);
         if (tls_.value_or(false) || verify_ || master_ || !hosts_.empty()) {
