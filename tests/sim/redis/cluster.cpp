@@ -85,8 +85,9 @@ std::optional<Redirect> redirect(Step& step, const Client& client, const Words& 
         const Names keys{names.begin(), names.end()};
         const auto missing = std::count_if(keys.begin(), keys.end(), [&](const std::string& key) {
             const Entry* const entry = stored(server, 0, key);
-            // From Redis 7.2 on, a key whose time is over counts until it has been removed.
-            return (server.is(Version::v8) ? entry : step.find(0, key)) == nullptr;
+            // Before Redis 7.2, this look removes a key whose time is over.
+            return server.is(Version::v8) ? entry == nullptr || is_over(*entry, step.milliseconds)
+                                          : step.find(0, key) == nullptr;
         });
         if (missing > 0 && migrating && (missing == std::ssize(keys) || server.is(Version::v6_2))) {
             return Redirect{Redirect::Kind::ask, "ASK " + place(node.migrating.at(slot))};

@@ -27,6 +27,7 @@ struct Call {
     Step& step;
     Client& client;
     const Words& words;
+    const Words* script = nullptr; ///< The EVAL that makes this call, if one does.
 
     [[nodiscard]] World& world() const { return step.world; }
     [[nodiscard]] Server& server() const { return step.server; }

@@ -7,8 +7,8 @@
 namespace sim::redis {
 namespace {
 
-Words keys_of(const Command& command, const Words& words) {
-    switch (command.keys) {
+Words keys_of(KeyWords where, const Words& words) {
+    switch (where) {
     case KeyWords::none: return {};
     case KeyWords::second: return {words[1]};
     case KeyWords::all: return {words.begin() + 1, words.end()};
@@ -58,7 +58,9 @@ std::optional<std::string> objection(const Command& command, const Call& call) {
     if (const auto elsewhere = redirect(command, call)) {
         return elsewhere->error;
     }
-    if (command.has(grows) && server.settings.out_of_memory && !server.master) {
+    const bool subscribes = command.name == "subscribe" || command.name == "ssubscribe";
+    if ((command.has(grows) || (subscribes && server.is(Version::v8))) &&
+        server.settings.out_of_memory && !server.master) {
         return out_of_memory;
     }
     if (auto refusal = command.has(writes) ? write_refusal(call.step) : std::nullopt) {
@@ -111,9 +113,12 @@ std::optional<std::string> forbidden(const Command& command, const Call& call) {
 }
 
 std::optional<Redirect> redirect(const Command& command, const Call& call) {
-    return call.server().cluster ? redirect(call.step, call.client, keys_of(command, call.words),
-                                            command.has(sharded))
-                                 : std::nullopt;
+    if (!call.server().cluster ||
+        (command.name == "sunsubscribe" && call.server().is(Version::v8))) {
+        return std::nullopt;
+    }
+    return redirect(call.step, call.client, keys_of(command.keys, call.words),
+                    command.has(sharded));
 }
 
 std::optional<std::string> write_refusal(const Step& step) {
@@ -135,7 +140,10 @@ Reply invoke(const Command& command, const Call& call) {
         reply = error(refusal.error);
     }
     if (command.has(reads) && call.client.tracking) {
-        for (const std::string& key : keys_of(command, call.words)) {
+        // Before Redis 7.2, a read in a script tracks the keys that the script has declared.
+        const bool declared = call.script != nullptr && !call.server().is(Version::v8);
+        for (const std::string& key : declared ? keys_of(KeyWords::counted, *call.script)
+                                               : keys_of(command.keys, call.words)) {
             call.server().tracked[key].insert(call.client.id);
         }
     }
@@ -151,6 +159,8 @@ Reply dispatch(World& world, Client& client, const Words& words) {
     Step step{world, server, Cause::command, client.id};
     const Call call{step, client, words};
     const Command* const command = find_command(call);
+    step.sees_expired =
+        server.master && server.is(Version::v6_2) && command != nullptr && !command->has(reads);
     const auto refusal = command != nullptr ? objection(*command, call) : unknown_command(call);
     Reply reply = refusal ? error(*refusal) : invoke(*command, call);
     step.finish();

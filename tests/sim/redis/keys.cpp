@@ -2,6 +2,7 @@
 
 #include "sim/redis/commands.hpp"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
@@ -31,9 +32,10 @@ Reply exists(const Call& call) {
 
 Reply pttl(const Call& call) {
     const Entry* const entry = call.entry();
-    return number(entry == nullptr    ? -2
-                  : entry->expires_at ? *entry->expires_at - call.step.milliseconds
-                                      : -1);
+    if (entry == nullptr || !entry->expires_at) {
+        return number(entry == nullptr ? -2 : -1);
+    }
+    return number(std::max<std::int64_t>(*entry->expires_at - call.step.milliseconds, 0));
 }
 
 Reply expire_after(const Call& call, std::int64_t base) {

@@ -69,6 +69,8 @@ Reply pubsub(const Call& call) {
     return reply;
 }
 
+} // namespace
+
 void send_invalidation(World& world, ConnectionId reader, const Reply& keys) {
     const auto source = world.clients.find(reader);
     if (source == world.clients.end()) {
@@ -79,8 +81,6 @@ void send_invalidation(World& world, ConnectionId reader, const Reply& keys) {
         send(world, target->first, array({text("message"), text("__redis__:invalidate"), keys}));
     }
 }
-
-} // namespace
 
 std::int64_t deliver(World& world, Server& server, const Message& message) {
     const Listeners& listeners = channels_of(server, message.sharded);
@@ -93,14 +93,6 @@ std::int64_t deliver(World& world, Server& server, const Message& message) {
              texts({message.sharded ? "smessage" : "message", message.channel, message.text}));
     }
     return std::ssize(found->second);
-}
-
-void invalidate(World& world, Server& server, const std::string& key) {
-    if (const auto readers = server.tracked.extract(key)) {
-        for (const ConnectionId reader : readers.mapped()) {
-            send_invalidation(world, reader, texts({key}));
-        }
-    }
 }
 
 void invalidate_all(World& world, Server& server) {

@@ -66,11 +66,15 @@ void send_copy(World& world, Server& master, Server& replica, std::uint64_t link
                   [&](const Follower& follower) { return follower.server == replica.id; });
     master.followers.push_back({replica.id, link});
     world.host.carry(master.id, replica.id,
-                     [&world, &replica, link, copy = master.databases, offset = master.offset] {
+                     [&world, &replica, link, copy = master.databases, scripts = master.scripts,
+                      offset = master.offset] {
                          if (replica.link != link) {
                              return;
                          }
                          world.trace(replica, "takes a full copy of its master");
+                         if (replica.is(Version::v6_2)) {
+                             replica.scripts.insert(scripts.begin(), scripts.end());
+                         }
                          invalidate_all(world, replica);
                          Step step{world, replica, Cause::failover};
                          step.load(copy);

@@ -12,7 +12,7 @@ public:
     explicit RunningScript(const Call& eval) : eval_{eval}, settings_{eval.server().settings} {}
 
     Reply call(const Words& words, int line) override {
-        const Call call{eval_.step, eval_.client, words};
+        const Call call{eval_.step, eval_.client, words, &eval_.words};
         const Command* const command = find_command(call);
         const auto refusal = objection(command, call);
         Reply reply = refusal ? refuse(*refusal, line) : invoke(*command, call);
@@ -65,7 +65,9 @@ private:
                              " has no permissions to run the '" + *name + "' command"
                        : "ERR The user executing the script can't run this command or subcommand";
         }
-        if (auto refusal = command->has(writes) ? write_refusal(call.step) : std::nullopt) {
+        // Redis 6.2 lets a script write whatever min-replicas-to-write says.
+        const bool checked = command->has(writes) && (!old() || call.server().master);
+        if (auto refusal = checked ? write_refusal(call.step) : std::nullopt) {
             return refusal;
         }
         // A script is never stopped halfway for want of memory.

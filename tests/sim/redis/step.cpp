@@ -64,7 +64,7 @@ Step::Step(World& its_world, Server& its_server, Cause cause, ConnectionId sende
 
 const Entry* Step::find(int database, const std::string& key) {
     const Entry* const entry = stored(server, database, key);
-    if (entry == nullptr || !is_over(*entry, milliseconds)) {
+    if (entry == nullptr || sees_expired || !is_over(*entry, milliseconds)) {
         return entry;
     }
     // A replica hides such a key, and waits for its master to remove it.
@@ -73,7 +73,7 @@ const Entry* Step::find(int database, const std::string& key) {
             expired_.push_back({database, key, *entry});
         }
         server.databases[database].erase(key);
-        invalidate(world, server, key);
+        invalidate(key);
     }
     return nullptr;
 }
@@ -87,7 +87,7 @@ void Step::put(int database, const std::string& key, std::optional<Entry> entry)
     } else {
         server.databases[database].erase(key);
     }
-    invalidate(world, server, key);
+    invalidate(key);
 }
 
 void Step::load(const Databases& databases) {
@@ -106,6 +106,9 @@ void Step::load(const Databases& databases) {
 void Step::finish() {
     if (expired_.empty() && written_.empty() && messages_.empty()) {
         return;
+    }
+    for (const std::string& key : own_invalidations_) {
+        send_invalidation(world, sender_, texts({key}));
     }
     std::vector<KeyState> writes;
     for (const KeyState& before : expired_) {
@@ -130,6 +133,19 @@ bool Step::has_written(int database, const std::string& key) const {
     return std::any_of(written_.begin(), written_.end(), [&](const KeyState& state) {
         return state.database == database && state.key == key;
     });
+}
+
+void Step::invalidate(const std::string& key) {
+    if (const auto readers = server.tracked.extract(key)) {
+        for (const ConnectionId reader : readers.mapped()) {
+            // From Redis 7 on, a client hears of its own writes when its command has ended.
+            if (reader == sender_ && !server.is(Version::v6_2)) {
+                own_invalidations_.push_back(key);
+            } else {
+                send_invalidation(world, reader, texts({key}));
+            }
+        }
+    }
 }
 
 void Step::report(const KeyState& before, const Entry* after, Cause cause) {

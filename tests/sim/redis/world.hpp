@@ -140,6 +140,8 @@ public:
     Server& server;
     const std::int64_t microseconds;
     const std::int64_t milliseconds;
+    /// A replica on Redis 6.2 hides expired keys only from plain reads, and not from scripts.
+    bool sees_expired = false;
 
     /// Null if there is no such key. A master removes the key if its time is over.
     const Entry* find(int database, const std::string& key);
@@ -154,6 +156,7 @@ public:
 
 private:
     [[nodiscard]] bool has_written(int database, const std::string& key) const;
+    void invalidate(const std::string& key);
     void report(const KeyState& before, const Entry* after, Cause cause);
 
     Cause cause_;
@@ -161,6 +164,7 @@ private:
     std::vector<KeyState> expired_;
     std::vector<KeyState> written_; ///< Each key as it was before its first write.
     std::vector<Message> messages_;
+    Words own_invalidations_;
 };
 
 inline bool is_over(const Entry& entry, std::int64_t milliseconds) {
@@ -184,8 +188,8 @@ void hang_up(World& world, ConnectionId connection);
 
 /// Returns how many clients of this server got it.
 std::int64_t deliver(World& world, Server& server, const Message& message);
-/// Tells whoever tracks the key that it has changed.
-void invalidate(World& world, Server& server, const std::string& key);
+/// Tells a client that has tracked these keys that they have changed.
+void send_invalidation(World& world, ConnectionId reader, const Reply& keys);
 void invalidate_all(World& world, Server& server);
 void unsubscribe_all(Server& server, Client& client);
 /// Ends the subscriptions to a shard channel, as when its slot has moved.

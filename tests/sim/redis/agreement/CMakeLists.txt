@@ -1,0 +1,17 @@
+# Compares the model with real servers. tests/sim/redis/run builds and runs it.
+add_library(redlock_shared_clock MODULE preload.cpp)
+target_include_directories(redlock_shared_clock PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_compile_features(redlock_shared_clock PRIVATE cxx_std_20)
+target_link_libraries(redlock_shared_clock PRIVATE redlock_warnings)
+
+# With redlock_support in place of these few files, it would wait for the whole library to compile.
+set(support certificates.cpp deployment.cpp port.cpp process.cpp redis.cpp)
+list(TRANSFORM support PREPEND ${PROJECT_SOURCE_DIR}/tests/support/)
+add_executable(redlock_agreement library_requests.cpp programs.cpp random_test.cpp scenario_test.cpp
+  twins.cpp ${support})
+target_link_libraries(redlock_agreement PRIVATE redlock_sim_redis redlock::tls redlock_warnings
+  GTest::gtest_main)
+target_compile_definitions(redlock_agreement PRIVATE
+  REDLOCK_CLOCK_PRELOAD="$<TARGET_FILE:redlock_shared_clock>")
+set_target_properties(redlock_agreement PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
+add_dependencies(redlock_agreement redlock_shared_clock)
