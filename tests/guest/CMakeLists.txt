@@ -3,10 +3,11 @@
 add_library(redlock_plugin MODULE plugin.cpp)
 target_link_libraries(redlock_plugin PRIVATE redlock::redlock redlock_warnings)
 target_compile_options(redlock_plugin PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+set_target_properties(redlock_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_executable(redlock_guest_tests plugin_test.cpp starvation_test.cpp)
 target_link_libraries(redlock_guest_tests PRIVATE redlock_support redlock::tls GTest::gtest_main ${CMAKE_DL_LIBS})
 target_compile_definitions(redlock_guest_tests PRIVATE REDLOCK_PLUGIN="$<TARGET_FILE:redlock_plugin>")
-set_target_properties(redlock_guest_tests PROPERTIES UNITY_BUILD ON)
+set_target_properties(redlock_guest_tests PROPERTIES UNITY_BUILD ON ENABLE_EXPORTS ON)
 add_dependencies(redlock_guest_tests redlock_plugin)
 redlock_add_group(redlock_guest_tests Starvation "*")

@@ -1,4 +1,4 @@
-// A plugin that waits for a loss and then destroys everything, as plugin_test.cpp asks it to.
+// A plugin, built with -fvisibility=hidden, that does what plugin_test.cpp asks of it.
 
 #include <redlock/client.hpp>
 #include <redlock/mutex.hpp>
@@ -9,7 +9,12 @@
 #include <optional>
 #include <thread>
 
-extern "C" void wait_for_a_loss(const char* url) {
+extern "C" [[gnu::visibility("default")]] void lock_once(const char* url) {
+    (void)redlock::Mutex{redlock::Client{url}, "k"}.try_acquire();
+}
+
+/// Waits for a loss, and then destroys everything.
+extern "C" [[gnu::visibility("default")]] void wait_for_a_loss(const char* url) {
     using namespace std::chrono_literals;
     const redlock::Guard guard =
         redlock::Mutex{redlock::Client{url}, "k", {.ttl = 300ms, .renew = false}}.acquire();

@@ -2,7 +2,7 @@
 
 #include "suite/common.hpp"
 
-#include <redlock/detail/os/thread.hpp>
+#include <redlock/detail/os/helper_threads.hpp>
 
 namespace suite {
 

@@ -19,8 +19,14 @@ include(${repository}/cmake/warnings.cmake)
 target_compile_options(redlock_warnings INTERFACE -Werror -pedantic-errors)
 target_link_libraries(redlock_compiled PRIVATE redlock_warnings)
 
-add_executable(job job.cpp declarations.cpp)
-target_link_libraries(job PRIVATE redlock::redlock redlock_warnings)
+add_subdirectory(job)
+
+# MinGW's linker has linked the job, but would take a minute over the tests. LLD takes a second,
+# and Debian's MinGW cannot be made to call it.
+list(TRANSFORM CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES PREPEND -L OUTPUT_VARIABLE search)
+list(JOIN search " " search)
+string(REPLACE "<CMAKE_CXX_COMPILER>" "clang++ --target=x86_64-w64-mingw32 -fuse-ld=lld -pthread ${search}"
+  CMAKE_CXX_LINK_EXECUTABLE "${CMAKE_CXX_LINK_EXECUTABLE}")
 
 add_executable(tests async_test.cpp fault_test.cpp sharing_test.cpp system_test.cpp)
 set_target_properties(tests PROPERTIES UNITY_BUILD ON)

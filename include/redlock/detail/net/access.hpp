@@ -4,7 +4,7 @@
 #include <redlock/detail/net/address.hpp>
 #include <redlock/detail/net/known_commands.hpp>
 #include <redlock/detail/net/stream.hpp>
-#include <redlock/detail/os/thread.hpp>
+#include <redlock/detail/os/helper_threads.hpp>
 
 #include <functional>
 #include <memory>

@@ -3,7 +3,7 @@
 #include <redlock/detail/net/connection_observer.hpp>
 #include <redlock/detail/net/reply_limit.hpp>
 #include <redlock/detail/net/stream.hpp>
-#include <redlock/detail/os/thread.hpp>
+#include <redlock/detail/os/helper_threads.hpp>
 #include <redlock/detail/text.hpp>
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 
 // The part of Windows that the library calls. It is declared here because <winsock2.h> cannot
 // follow a <windows.h> that has included the old <winsock.h>, and would give thousands of macros to
-// a program that wants neither. tests/windows/declarations.cpp compares it with the real headers.
+// a program that wants neither. The tests compare it with the real headers.
 
 #include <array>
 #include <cstddef>

@@ -1,7 +1,7 @@
 // job URL: a header-only program that includes all of <windows.h> first, and so the old
 // <winsock.h>. It takes the lock "k", draws a fence, and leaves the release until after `main`.
 
-#include "macros.hpp"
+#include "../macros.hpp"
 
 #include <redlock/redlock.hpp>
 #include <redlock/testing.hpp>
