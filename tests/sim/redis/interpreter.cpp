@@ -4,19 +4,41 @@
 
 #include <redlock/detail/protocol/script.hpp>
 
+#ifdef REDLOCK_LUA_5_4
+#include <lua5.4/lua.hpp>
+#else
 #include <lua5.1/lua.hpp>
+#endif
 
 #include <stdexcept>
 
 namespace sim::redis {
 namespace {
 
+#ifdef REDLOCK_LUA_5_4
+/// Dragonfly and Garnet have Lua 5.4, which tells 1 from 1.0. Dragonfly makes a string of a float
+/// that a script returns, and Garnet spells a number in a command as `tostring` does.
+constexpr bool has_integers = true;
+bool is_float(lua_State* lua, int index) { return lua_isinteger(lua, index) == 0; }
+void open_library(lua_State* lua, const luaL_Reg& library) {
+    luaL_requiref(lua, library.name, library.func, 1);
+    lua_pop(lua, 1);
+}
+#else
+constexpr bool has_integers = false;
+bool is_float(lua_State* /*lua*/, int /*index*/) { return false; }
+void open_library(lua_State* lua, const luaL_Reg& library) {
+    lua_pushcfunction(lua, library.func);
+    lua_call(lua, 0, 0);
+}
+#endif
+
 /// Takes away what Redis does not offer, and what would make a run depend on more than its seed.
 constexpr const char* sandbox = R"lua(
     dofile, loadfile, print, math.random, math.randomseed = nil
     function redis.error_reply(text) return {err = text} end
     function redis.status_reply(text) return {ok = text} end
-    KEYS, ARGV = {}, {}
+    KEYS, ARGV, unpack = {}, {}, unpack or table.unpack
     setmetatable(_G, {
         __index = function(_, name)
             error("Script attempted to access nonexistent global variable '" .. name .. "'", 2)
@@ -33,7 +55,7 @@ std::string string_at(lua_State* lua, int index) {
 void push(lua_State* lua, const Reply& reply) {
     switch (reply.type) {
     case Reply::Type::nil: lua_pushboolean(lua, 0); break;
-    case Reply::Type::number: lua_pushnumber(lua, static_cast<double>(reply.number)); break;
+    case Reply::Type::number: lua_pushinteger(lua, reply.number); break;
     case Reply::Type::text: lua_pushlstring(lua, reply.text.data(), reply.text.size()); break;
     case Reply::Type::status:
     case Reply::Type::error:
@@ -64,7 +86,9 @@ std::optional<std::string> string_field(lua_State* lua, const char* name) {
 Reply top_as_reply(lua_State* lua) {
     switch (lua_type(lua, -1)) {
     case LUA_TBOOLEAN: return lua_toboolean(lua, -1) != 0 ? number(1) : Reply{};
-    case LUA_TNUMBER: return number(static_cast<std::int64_t>(lua_tonumber(lua, -1)));
+    case LUA_TNUMBER:
+        return is_float(lua, -1) ? text(string_at(lua, -1))
+                                 : number(static_cast<std::int64_t>(lua_tonumber(lua, -1)));
     case LUA_TSTRING: return text(string_at(lua, -1));
     case LUA_TTABLE: break;
     default: return {};
@@ -115,9 +139,11 @@ int push_sha1(lua_State* lua) {
 
 Interpreter::Interpreter() : lua_{luaL_newstate(), lua_close} {
     lua_State* const lua = lua_.get();
-    for (const lua_CFunction open : {luaopen_base, luaopen_table, luaopen_string, luaopen_math}) {
-        lua_pushcfunction(lua, open);
-        lua_call(lua, 0, 0);
+    for (const luaL_Reg library : {luaL_Reg{"_G", luaopen_base},
+                                   {"table", luaopen_table},
+                                   {"string", luaopen_string},
+                                   {"math", luaopen_math}}) {
+        open_library(lua, library);
     }
     lua_newtable(lua);
     for (const luaL_Reg entry :
@@ -176,9 +202,9 @@ Reply Interpreter::run_command() {
     lua_State* const lua = lua_.get();
     Words words;
     for (int index = 1; index <= lua_gettop(lua); ++index) {
-        if (lua_type(lua, index) == LUA_TNUMBER) {
+        if (lua_type(lua, index) == LUA_TNUMBER && !has_integers) {
             words.push_back(server_->spell(lua_tonumber(lua, index)));
-        } else if (lua_type(lua, index) == LUA_TSTRING) {
+        } else if (lua_isstring(lua, index) != 0) {
             words.push_back(string_at(lua, index));
         } else {
             return server_->bad_argument(current_line(lua));

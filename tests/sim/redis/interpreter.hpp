@@ -9,7 +9,8 @@ struct lua_State;
 
 namespace sim::redis {
 
-/// Lua 5.1 with the `redis` table. Scripts can keep no state, so all servers share one.
+/// Lua 5.1 with the `redis` table. Scripts can keep no state, so all servers share one. With
+/// REDLOCK_LUA_5_4 defined, it is the Lua of Dragonfly and Garnet.
 class Interpreter {
 public:
     /// What a running script needs of its server.

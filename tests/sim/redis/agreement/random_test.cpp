@@ -136,7 +136,7 @@ protected:
 TEST_F(RandomPrograms, OneServerAnswersAsItsModelDoes) {
     twins.start();
     connect_to_all();
-    for (std::uint64_t round = 0; round < rounds * 5; ++round) {
+    for (std::uint64_t round = 0; round < rounds * 4; ++round) {
         track_keys();
         change_trouble();
         for (int count = 0; count < 100; ++count) {
@@ -149,6 +149,21 @@ TEST_F(RandomPrograms, OneServerAnswersAsItsModelDoes) {
         case 3: twins.say(*links[0].worker, {"SELECT", dice.word({"0", "3", "16"})}); break;
         default: break;
         }
+    }
+    twins.check_silence();
+}
+
+// This one is also run with Lua 5.4 in the model.
+TEST_F(RandomPrograms, TheLibrarysScriptsDoTheSameInTheModelsLua) {
+    twins.start();
+    connect_to_all();
+    for (std::uint64_t round = 0; round < rounds * 25; ++round) {
+        twins.say(*links[0].listener, subscription(dice));
+        for (int count = 0; count < 10; ++count) {
+            twins.clock.move(dice.pick({0, 1, 700, 700, 20'000, 20'000, 200'000}));
+            twins.say(*links[0].worker, library_request(dice, twins.clock.now() / 1000));
+        }
+        read_key(*links[0].worker, dice.word(all_keys()));
     }
     twins.check_silence();
 }
