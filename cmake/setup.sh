@@ -21,6 +21,7 @@ has() {
     libgmock-dev) has_header gmock/gmock.h ;;
     libhiredis-dev) has_header hiredis/hiredis.h ;;
     liblua5.1-0-dev) has_header lua5.1/lua.h ;;
+    liblua5.4-dev) has_header lua5.4/lua.h ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
     man-db) command -v mandb ;;
