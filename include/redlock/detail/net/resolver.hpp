@@ -115,7 +115,7 @@ private:
 
     class Lookup final : public BlockingCall {
     public:
-        explicit Lookup(std::shared_ptr<Resolver> owner) noexcept : owner_{std::move(owner)} {}
+        explicit Lookup(std::shared_ptr<Resolver> owner) : owner_{std::move(owner)} {}
 
     private:
         void run() noexcept override {
