@@ -36,7 +36,9 @@ struct Coroutine {
     std::coroutine_handle<> handle;
 };
 
-template <class T, class Done> Coroutine await_then(redlock::Async<T> call, Done done) {
+template <class T>
+Coroutine await_then(redlock::Async<T> call,
+                     std::function<void(const std::exception_ptr&, T)> done) {
     std::exception_ptr error;
     T value{};
     try {
@@ -97,7 +99,7 @@ std::shared_ptr<Pending> start(Program& program, Make make, Handler<T> handler) 
             }
         }
         if (awaited) { // A failure to start is thrown into the coroutine, on this thread.
-            await_then(std::move(call), done);
+            await_then<T>(std::move(call), done);
         } else {
             pending->inside_start = true;
             std::move(call).start(done);
