@@ -126,6 +126,11 @@ struct detail::GuardAccess {
     static std::shared_ptr<Hold> hold(const Guard& guard) noexcept { return guard.hold_; }
 };
 
+namespace detail {
+/// Marks a guard that nobody will take. It has guarded no work, so it keeps no `min_hold`.
+REDLOCK_DECL void discard(Guard& guard) noexcept;
+} // namespace detail
+
 } // namespace redlock
 
 #ifndef REDLOCK_SEPARATE_COMPILATION

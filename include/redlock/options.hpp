@@ -72,6 +72,16 @@ struct Options {
     /// option too, and equal `ttl`, `waiting`, `replicas` and `owner`. They go ahead of other
     /// processes' waiters, and their holds share one token. Zero turns it off.
     std::chrono::milliseconds local_handover{0};
+
+    /// On a Client, `unlock()` and a guard's destructor do not wait for the server. Only the
+    /// Client's `on_event` hears how such a release went, and `Guard::release()` still waits. The
+    /// end of the Client, and that of the process, wait for it for up to one `io_timeout`.
+    bool background_release = false;
+
+    /// The fence is drawn with the lock, so `Guard::fence()` sends nothing. That takes no round
+    /// trip of its own for a free lock, except on a quorum. An acquire that cannot draw it fails.
+    /// It turns `local_handover` off, and a Semaphore ignores it.
+    bool fenced = false;
 };
 
 } // namespace redlock

@@ -153,7 +153,7 @@ TEST_F(AcquireSteps, AQueuedWaiterSleepsUntilAMessageAndThenChecksInWithItsTicke
 TEST_F(AcquireSteps, AMessageThatComesDuringACheckInIsNotLost) {
     wait_in_queue();
     sleep();
-    EXPECT_EQ(sent_in(step).request.path, Path::routine);
+    EXPECT_EQ(sent_in(step).request.lane, Request::routine_lane);
     conditions.notified = true;
     reply(numbers({0, 77, 30'000, 0, 1}));
     EXPECT_LE(step.until, now);
@@ -370,15 +370,12 @@ TEST(WakeMessages, NameTheirWaiterWithOrWithoutAClaimAndAProof) {
     }
 }
 
-TEST_F(AcquireSteps, ADowngradeTakesTheConnectionsThatItsWriterTook) {
-    const std::string_view writer = "w";
-    config.emplace(config_for(Topology::quorum, {}, Kind::former_writer()));
-    budget.emplace(redlock::FixedBackoff{}, Span::zero()).begin(now);
-    machine.emplace(
-        *config, *budget, [](const LockConfig&) { return std::string{"r"}; }, &writer,
-        Path::shared);
-    resume();
-    EXPECT_EQ(sent_in(step).request.path, Path::shared);
+TEST_F(AcquireSteps, OnAQuorumALocksRequestsKeepToTheLaneOfItsReplicas) {
+    const LockConfig lock = config_for(Topology::quorum, {.replicas = 2});
+    for (Request request : {release_request(lock, "t"), set_request(lock, "t")}) {
+        request.lane = Request::routine_lane;
+        EXPECT_EQ((RequestMachine{lock, request, never}.request().lane_taken()), 2);
+    }
 }
 
 } // namespace machines

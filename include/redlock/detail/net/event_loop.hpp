@@ -18,16 +18,10 @@ public:
     EventLoop(Pipeline::Users users, ConnectionObserver& observer) noexcept
         : users_{users}, observer_{observer} {}
 
-    /// Whether it is the I/O thread's, which goes on being driven after a request has its result.
-    [[nodiscard]] bool shared() const noexcept { return users_ == Pipeline::Users::many; }
-
     /// The connection to `node` that should carry `request`. Where many callers share the loop,
-    /// routine requests have a connection of their own, so that nothing waits behind them; and so
-    /// has each number of replicas, because WAIT blocks its connection.
+    /// each lane has a connection of its own.
     const std::shared_ptr<Connection>& to(const Node& node, const Request& request) {
-        const int purpose =
-            request.path == Path::routine && request.replicas == 0 ? routine : request.replicas;
-        return connect(node, users_ == Pipeline::Users::many ? purpose : 0, users_);
+        return connect(node, users_ == Pipeline::Users::many ? request.lane_taken() : 0, users_);
     }
 
     /// What a connection that carries no requests is kept for.
@@ -166,9 +160,6 @@ public:
             return link.connection && link.connection->pipeline().open() &&
                    !link.connection->pipeline().idle();
         };
-        if (!shared() && Clock::now() < deadline) {
-            catch_up();
-        }
         while (Clock::now() < deadline && std::any_of(links_.begin(), links_.end(), owes)) {
             wait(deadline);
             dispatch();
@@ -203,12 +194,11 @@ public:
     }
 
 private:
-    static constexpr int routine = -1;
     static constexpr int subscriptions = -2; ///< The first `Feed`. The others count down from it.
 
     struct Link {
         Node node;
-        int purpose; ///< A `Feed`, `routine`, or how many replicas its requests wait for.
+        int purpose; ///< A `Feed`, or the lane of its requests.
         std::shared_ptr<Connection> connection{};
         bool was_open = false; ///< An earlier connection was made, and then lost.
         std::shared_ptr<IdleConnections::Slot> slot{};

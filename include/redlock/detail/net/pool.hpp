@@ -15,8 +15,8 @@ namespace redlock::detail {
 /// one server do not use up the connections to another.
 struct PoolChoice {
     std::size_t number = 0;
-    int size = 1;
-    Node only{}; ///< If set, the pool keeps no connection to any other server.
+    int size = 1; ///< With none, the I/O thread sends every request.
+    Node only{};  ///< If set, the pool keeps no connection to any other server.
 };
 
 /// Lends event loops, with their connections, to blocking callers in order of arrival.
@@ -54,14 +54,10 @@ public:
         return outcome;
     }
 
-    /// Each connection has until `replies_by` to answer what it still owes.
-    void close_idle(Time replies_by) noexcept {
+    void close_idle() noexcept {
         std::unique_lock lock{mutex_};
-        const std::vector<std::unique_ptr<EventLoop>> loops = std::exchange(idle_, {});
+        const std::vector<std::unique_ptr<EventLoop>> closed = std::exchange(idle_, {});
         lock.unlock();
-        for (const std::unique_ptr<EventLoop>& loop : loops) {
-            loop->await_replies(replies_by);
-        }
     }
 
 private:

@@ -54,12 +54,10 @@ public:
 
     using MakeToken = std::string (*)(const LockConfig&);
 
-    /// With `adopted`, it takes over that token's hold instead of a free lock. On the `path` that
-    /// the hold's own acquire took, it cannot overtake that acquire on a quorum's slow server.
+    /// With `adopted`, it takes over that token's hold instead of a free lock.
     AcquireMachine(const LockConfig& config, RetryBudget& budget, MakeToken make_token,
-                   const std::string_view* adopted = nullptr, Path path = Path::any) noexcept
-        : config_{config}, budget_{budget}, make_token_{make_token}, adopted_{adopted}, path_{
-                                                                                            path} {}
+                   const std::string_view* adopted = nullptr) noexcept
+        : config_{config}, budget_{budget}, make_token_{make_token}, adopted_{adopted} {}
 
     Step resume(Time now, const Conditions& conditions) {
         if (conditions.notified) {
@@ -118,7 +116,7 @@ public:
     [[nodiscard]] Time sent() const noexcept { return sent_; }
     /// What a hold needs, once the outcome is `granted`.
     [[nodiscard]] Grant grant() const {
-        return {claim_.token(), sent_, claim_.granted_by_release() ? woke_ : sent_, path_,
+        return {claim_.token(), sent_, claim_.granted_by_release() ? woke_ : sent_,
                 !config_.queued && claim_.role() == Claim::Role::queued};
     }
     /// What the latest refusal said. It is there to be taken once.
@@ -150,7 +148,7 @@ private:
         }
         // After a message so late that the hold would be due for renewal, a check-in does better.
         if (claim_.granted_by_release() && now < sent_ + Span{config_.ttl} / 3) {
-            return succeed(sent_, Path::any);
+            return succeed(sent_);
         }
         if (wanted == Urgency::none) {
             return consult_policy(now, conditions);
@@ -174,9 +172,7 @@ private:
             return consult_policy(now, conditions);
         }
         uncounted_ = true;
-        if (adopted_ == nullptr) {
-            path_ = wanted == Urgency::routine ? Path::routine : Path::any;
-        }
+        routine_ = wanted == Urgency::routine;
         return attempt(now, conditions);
     }
 
@@ -203,6 +199,7 @@ private:
         // well do so again. At other times a claim would only add to the cost of a freeze.
         const bool early = pacing_.notified() || (!found_busy_ && conditions.known_busy);
         pacing_.note_attempt(now, conditions);
+        raced_release_ = conditions.behind_release;
         if (claim_.token_state() == Claim::Token::spent) {
             return send_release(State::undoing, claim_.undo(), attempt_deadline(), now);
         }
@@ -221,7 +218,7 @@ private:
         request.companion_optional = request.companion_optional && !claim_.asks_to_join();
         request.tally = Tally::contest;
         request.replicas = config_.replicas;
-        request.path = path_;
+        request.lane = routine_ ? Request::routine_lane : 0;
         request.grants = true;
         request.undo.push_back(claim_.undo());
         if (request.keys < 2 || companion_refused_) {
@@ -244,7 +241,7 @@ private:
         Result& result = answered->result();
         const bool asked_to_join = claim_.asks_to_join();
         switch (claim_.note_result(result, now)) {
-        case Claim::Answer::granted: return succeed(result.sent, result.path);
+        case Claim::Answer::granted: return succeed(result.sent);
         case Claim::Answer::failed:
             if (result.fault.cause == Cause::proxy && result.undone) {
                 late_undo_ = answered->request().undo;
@@ -321,8 +318,16 @@ private:
         if (conditions.stopped && faults_.latest().transient()) {
             return give_up(Outcome::cancelled, now, conditions);
         }
-        return faults_.worth_retrying(config_) ? consult_policy(now, conditions)
-                                               : give_up(Outcome::failed, now, conditions);
+        return faults_.worth_retrying(config_) || waits_for_primary()
+                   ? consult_policy(now, conditions)
+                   : give_up(Outcome::failed, now, conditions);
+    }
+
+    /// An address may lead to a demoted primary for a few seconds. It may also be a replica's by
+    /// mistake, so only a call that has been given a time to wait rides that out.
+    [[nodiscard]] bool waits_for_primary() const noexcept {
+        return fault().cause == Cause::read_only && config_.topology != Topology::context &&
+               will_wait() && !budget_.insists() && budget_.deadline() != never;
     }
 
     Step consult_policy(Time now, const Conditions& conditions) {
@@ -342,6 +347,9 @@ private:
             // Every call makes an attempt, so that it can tell busy from down.
             return Step::wait(now);
         }
+        if (!has_time && outcome_ == Outcome::busy && raced_release_ && !conditions.stopped) {
+            return outwait_own_release(now, conditions);
+        }
         if (!has_time && !gets_another_try()) {
             return give_up(outcome_, now, conditions);
         }
@@ -353,17 +361,27 @@ private:
                                    : pacing_.due());
     }
 
+    /// The key may have been this Client's own, whose release was still on its way. That is not
+    /// "busy", so the call goes on trying for as long as a single-shot call may take.
+    Step outwait_own_release(Time now, const Conditions& conditions) {
+        const Time again = now + Millis{conditions.behind_release ? 5 : 0};
+        if (again + Millis{1} < limit()) {
+            return Step::wait(again);
+        }
+        faults_.note({Cause::unready, unfinished_release_text});
+        return give_up(Outcome::failed, now, conditions);
+    }
+
     /// With no waiting time left, a transient fault is still worth another try within the time of a
     /// single-shot call; and a connection that breaks under the last attempt gets one more.
     [[nodiscard]] bool gets_another_try() const noexcept {
         const bool just_broke = faults_.length() == 1 && fault().cause == Cause::broken;
         const Time end = just_broke ? limit() : config_.io_deadline(budget_.start());
-        return fault() && pacing_.due() + Millis{1} < end;
+        return fault() && fault().cause != Cause::read_only && pacing_.due() + Millis{1} < end;
     }
 
-    Step succeed(Time sent, Path path) noexcept {
+    Step succeed(Time sent) noexcept {
         sent_ = sent;
-        path_ = path;
         outcome_ = Outcome::granted;
         state_ = State::done;
         return Step::finish();
@@ -437,10 +455,11 @@ private:
     Time woke_{}; ///< When the latest attempt, or the latest look at the policy, began.
     Time sent_{};
     std::optional<Advice> advice_;
-    Path path_;
     State state_ = State::waiting;
     Outcome outcome_ = Outcome::not_tried;
     bool found_busy_ = false;
+    bool routine_ = false;         ///< The latest attempt only keeps a place, or polls.
+    bool raced_release_ = false;   ///< It was sent while the call was `behind_release`.
     bool uncounted_ = false;       ///< The budget has yet to count the latest attempt.
     bool names_companion_ = false; ///< The latest attempt named the queue's key.
     bool companion_refused_ = false;

@@ -24,6 +24,8 @@ struct Conditions {
     bool notified = false;   ///< Word has come since the last step that the key may be ours.
     bool known_busy = false; ///< The key is known to be taken, so a first SET would be wasted.
     bool throttled = false;  ///< Too many requests of this `Urgency` are in flight to the server.
+    /// A release of the key that this Client began before the call has yet to be answered.
+    bool behind_release = false;
     std::int64_t ticket =
         0;                 ///< The place in the queue that its time of arrival has earned, if any.
     std::size_t crowd = 0; ///< How many of the Client's calls are waiting on the server.
@@ -41,6 +43,9 @@ inline Millis check_in_every(const Conditions& conditions) noexcept {
 
 inline constexpr const char* overload_text =
     "this Client is overloaded: too many of its requests were waiting for the server";
+
+inline constexpr const char* unfinished_release_text =
+    "this Client's own release of the key has had no answer yet";
 
 /// How much it matters that a request leaves now.
 enum class Urgency {

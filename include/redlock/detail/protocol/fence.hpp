@@ -73,6 +73,7 @@ public:
             return step;
         }
         const Result& result = request_->result();
+        unsure_ = unsure_ || result.unsure;
         if (state_ == State::drawing && result.fault.cause == Cause::split) {
             return send(State::drawing_unchecked, unchecked_fence_request(config_, counter_), now);
         }
@@ -96,6 +97,9 @@ public:
 
     [[nodiscard]] State state() const noexcept { return state_; }
     [[nodiscard]] Fault& fault() noexcept { return request_->result().fault; }
+
+    /// Whether one of its tries had no answer, and so may yet take effect.
+    [[nodiscard]] bool unsure() const noexcept { return unsure_; }
     [[nodiscard]] std::uint64_t fence() const noexcept {
         return static_cast<std::uint64_t>(fence_);
     }
@@ -113,6 +117,7 @@ private:
     std::optional<RequestMachine> request_;
     State state_ = State::drawing;
     std::int64_t fence_ = 0;
+    bool unsure_ = false;
 };
 
 } // namespace redlock::detail

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <redlock/detail/protocol/request.hpp>
-
 #include <string>
+
+#include <redlock/detail/os/clock.hpp>
 
 namespace redlock::detail {
 
@@ -11,7 +11,6 @@ struct Grant {
     std::string token;
     Time sent{};  ///< The key lasts for at least its ttl from then.
     Time began{}; ///< When the hold began. That is later than `sent` if it was handed over.
-    Path path = Path::any; ///< The connections that the acquire took.
     /// A poller got it by joining the queue, so its release has to serve that queue.
     bool owes_queue = false;
 };

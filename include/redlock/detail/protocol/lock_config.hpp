@@ -45,9 +45,12 @@ struct LockConfig {
           ttl{checked_ttl(to_span(options.ttl))}, max_hold{to_span(options.max_hold)},
           io_timeout{to_span(options.io_timeout)}, min_hold{options.min_hold},
           local_handover{to_span(options.local_handover)}, replicas{options.replicas},
-          topology{where}, renew{options.renew}, queued{options.waiting == Waiting::automatic
-                                                            ? where == Topology::master
-                                                            : options.waiting == Waiting::queue} {
+          topology{where}, renew{options.renew}, background_release{options.background_release &&
+                                                                    where != Topology::context},
+          fenced{options.fenced && !kind.counted()}, queued{options.waiting == Waiting::automatic
+                                                                ? where == Topology::master
+                                                                : options.waiting ==
+                                                                      Waiting::queue} {
         require_argument(io_timeout > Span::zero(), "io_timeout must be at least 1 ms");
         require_argument(max_hold > Span::zero(), "max_hold must be at least 1 ms");
         require_argument(replicas >= 0, "replicas must not be negative");
@@ -67,7 +70,7 @@ struct LockConfig {
         joins_if_passed_over =
             !queued && (kind.reads() || (options.waiting == Waiting::automatic &&
                                          topology == Topology::context && !kind.bars_readers));
-        if (local_handover > Span::zero() && min_hold == Millis::zero() &&
+        if (local_handover > Span::zero() && min_hold == Millis::zero() && !fenced &&
             topology != Topology::context && !kind.shared()) {
             handover_line = ttl_text() +
                             (queued              ? 'q'
@@ -105,6 +108,8 @@ struct LockConfig {
     int replicas;
     Topology topology;
     bool renew;
+    bool background_release;
+    bool fenced;
     bool queued;                       ///< Its waiters join the queue, and do not poll.
     bool joins_if_passed_over = false; ///< Its waiters poll, until others keep going first.
 };

@@ -67,6 +67,7 @@ public:
         const Step step = look_->resume(now);
         if (step.finished()) {
             state_ = State::idle;
+            trusts_tracking_ = !result().fault;
             failures_ = result().fault ? std::min(failures_ + 1, 100) : 0;
             deadline_ =
                 result().fault.transient() ? now + doubled(pace, failures_, Millis{500}) : never;
@@ -77,7 +78,13 @@ public:
     /// Brings the next look forward, for a change that tracking will not report in time.
     void look_by(Time when) noexcept { deadline_ = std::min(deadline_, when); }
 
+    /// Makes the next look come as soon as it would without tracking.
+    void expect_unreported_change() noexcept { trusts_tracking_ = false; }
+
     [[nodiscard]] State state() const noexcept { return state_; }
+
+    /// When the latest look was decided on. It saw the key as it was then or later.
+    [[nodiscard]] Time began() const noexcept { return began_; }
     /// The result of the look that has just finished.
     [[nodiscard]] Result& result() noexcept { return look_->result(); }
     /// How many looks in a row have failed.
@@ -88,7 +95,7 @@ private:
         const bool stale = tracking.lapsed || (ahead_of_tracking_ && !tracking.pending);
         // However many keys a Client has, these routine looks come to a thousand a second at most.
         const Span every =
-            std::max(tracking.active && failures_ == 0 ? tracked_every : untracked_every,
+            std::max(tracking.active && trusts_tracking_ ? tracked_every : untracked_every,
                      Millis{static_cast<Millis::rep>(tracking.keys)});
         return std::max(stale ? Time{} : std::min(deadline_, began_ + every),
                         paced_until_ - (burst - 1) * pace);
@@ -102,6 +109,7 @@ private:
     Time deadline_{};    ///< The next look is due by then, even if no change is reported.
     Time paced_until_{}; ///< When the looks so far would have ended, at one in each `pace`.
     int failures_ = 0;
+    bool trusts_tracking_ = true;
     bool ahead_of_tracking_ = false; ///< The latest look did not wait for tracking to start.
 };
 

@@ -66,6 +66,9 @@ public:
 
     [[nodiscard]] State state() const noexcept { return state_; }
     [[nodiscard]] Fault& fault() noexcept { return request_.result().fault; }
+
+    /// Whether one of its tries had no answer, and so may yet take effect.
+    [[nodiscard]] bool unsure() noexcept { return request_.result().unsure; }
     [[nodiscard]] Time valid_until() noexcept {
         return detail::valid_until(request_.result().sent, ttl_);
     }

@@ -20,18 +20,13 @@ enum class Tally {
     survey,   ///< Every answer that comes in good time; at least a majority.
 };
 
-/// Which of a Client's connections a request should take.
-enum class Path {
-    any,     ///< The caller's own if one is free, and otherwise the I/O thread's.
-    own,     ///< The caller's own, even if it has to wait for that.
-    shared,  ///< The I/O thread's.
-    routine, ///< As `any`, but on the I/O thread it keeps out of the way of other requests.
-};
-
 using OnDissent = std::function<void(std::size_t server)>;
 
 /// One command or script about one lock.
 struct Request {
+    /// The lane of requests that only keep a place or poll, so that nothing waits behind them.
+    static constexpr int routine_lane = -1;
+
     const Script* script = nullptr; ///< If null, `words` is a whole command.
     /// How many keys it names. They are a script's first words, or follow a command's name.
     std::size_t keys = 0;
@@ -42,7 +37,8 @@ struct Request {
     int replicas = 0;               ///< How many must acknowledge a yes.
     bool replicas_optional = false; ///< A server that refuses to count them is taken at its word.
     bool grants = false;            ///< On a yes, its sender acts as the holder.
-    Path path = Path::any;
+    /// Requests of one lane share the I/O thread's connection to a server, and so stay in order.
+    int lane = 0;
     /// At most one request, which is written behind this one if this one goes unanswered.
     std::vector<Request> undo{};
     /// On a quorum: the only server to ask, by its place in the list.
@@ -55,6 +51,9 @@ struct Request {
     [[nodiscard]] std::string_view key() const noexcept {
         return keys == 0 ? std::string_view{} : words[script != nullptr ? 0 : 1];
     }
+
+    /// WAIT blocks its connection, so each number of replicas is a lane of its own.
+    [[nodiscard]] int lane_taken() const noexcept { return replicas > 0 ? replicas : lane; }
 
     /// Leaves it with only the lock's key, and its undo too, which must work wherever it does.
     void drop_companion() noexcept {
@@ -83,8 +82,6 @@ struct Result {
     bool undone = false;
     /// The caller was stopped, and did not wait for the reply.
     bool abandoned = false;
-    /// The connections that it took: `own` or `shared`.
-    Path path = Path::own;
     /// No later than when the request left.
     Time sent{};
     /// On a quorum, in place of `reply`: the replies that count, and the size of a majority.

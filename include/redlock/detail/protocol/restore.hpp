@@ -19,10 +19,10 @@ namespace redlock::detail {
 /// from anyone; and it makes no hold valid, which only a later renewal by a majority does. It never
 /// sends a release while the hold lasts, since a late one could remove a copy that was counted.
 ///
-/// The hold's own release travels on another connection, and may overtake the write. So the copy is
-/// brief at first. Its reply shows that it has been written: if the hold still lasts then, the
-/// release is yet to come and the copy may have its full time, and otherwise it is removed. Without
-/// a reply it expires by itself.
+/// If the connection is replaced meanwhile, the hold's own release may overtake the write. So the
+/// copy is brief at first. Its reply shows that it has been written: if the hold still lasts then,
+/// the release is yet to come and the copy may have its full time, and otherwise it is removed.
+/// Without a reply it expires by itself.
 ///
 ///     writing --> prolonging or removing --> done
 class RestoreMachine {

@@ -59,7 +59,13 @@ public:
 
     RequestMachine(const LockConfig& config, Request request, Time deadline,
                    Retries retries = Retries::until_deadline) noexcept
-        : config_{config}, exchange_{std::move(request)}, deadline_{deadline}, retries_{retries} {}
+        : config_{config}, exchange_{std::move(request)}, deadline_{deadline}, retries_{retries} {
+        // A vote does not wait for slow servers. Their connections are all that keeps a lock's
+        // next request from overtaking this one, so on a quorum a lock keeps to one lane.
+        if (config.topology == Topology::quorum) {
+            exchange_.request.lane = config.replicas;
+        }
+    }
 
     Step resume(Time now) {
         switch (state_) {

@@ -151,13 +151,13 @@ inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOp
         nodes.push_back(make_node(address, access));
         add_name(plan.name, address);
     }
-    plan.make_router = [nodes, pool_size = pool_size_for(options)](HelperThreads& helpers) {
+    plan.make_router = [nodes](HelperThreads& helpers) {
         std::vector<Node> own;
         own.reserve(nodes.size());
         for (const Node& node : nodes) {
             own.push_back(make_node(node->address, node->access.with(helpers)));
         }
-        return std::make_shared<Quorum>(std::move(own), pool_size);
+        return std::make_shared<Quorum>(std::move(own));
     };
     return plan;
 }

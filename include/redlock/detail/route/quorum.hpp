@@ -71,15 +71,10 @@ private:
         if (verdict == Verdict::leaning) {
             close_within(budget() / 8);
         } else if (verdict == Verdict::yes) {
-            // Leaving would drop a request whose connection is still being made, which takes a few
-            // round trips, and a hold on a bare majority survives no failure.
-            const Span patience =
-                std::min(Millis{50} + 4 * (Clock::now() - started_), budget() / 8);
-            if (request_.on_dissent && !loop().shared()) {
-                close_within(patience); // A blocking caller hears nothing after it has left.
-            } else {
-                close_at(last_dial() + patience);
-            }
+            // A hold on a bare majority survives no failure, so a connection that is still being
+            // made gets the few round trips that it needs.
+            close_at(last_dial() +
+                     std::min(Millis{50} + 4 * (Clock::now() - started_), budget() / 8));
         } else if (verdict != Verdict::open) {
             close();
         }
@@ -191,8 +186,7 @@ private:
 /// Redlock: independent servers, of which a majority decides.
 class Quorum final : public Router {
 public:
-    Quorum(std::vector<Node> nodes, int pool_size)
-        : nodes_{std::move(nodes)}, pool_size_{pool_size} {}
+    explicit Quorum(std::vector<Node> nodes) noexcept : nodes_{std::move(nodes)} {}
 
     void send(EventLoop& loop, const Request& request, Time deadline, Done done) override {
         if (request.server) {
@@ -202,10 +196,10 @@ public:
         }
     }
 
-    /// A key always uses the same event loop. A vote does not wait for slow servers, and this is
-    /// what keeps a release behind its acquire on their connections.
+    /// A vote does not wait for slow servers, so only the I/O thread, which goes on reading their
+    /// answers, can keep a lock's requests in order. A probe has no key, and starts no thread.
     [[nodiscard]] PoolChoice pool_for(std::string_view key) override {
-        return {std::hash<std::string_view>{}(key) % static_cast<std::size_t>(pool_size_), 1};
+        return key.empty() ? PoolChoice{.number = 1} : PoolChoice{.size = 0};
     }
 
     [[nodiscard]] Node home(std::string_view /*key*/) override { return nullptr; }
@@ -214,7 +208,6 @@ public:
 
 private:
     std::vector<Node> nodes_;
-    int pool_size_;
 };
 
 } // namespace redlock::detail

@@ -2,7 +2,7 @@
 
 #include <redlock/detail/runtime/acquire_call.hpp>
 #include <redlock/detail/runtime/batch.hpp>
-#include <redlock/detail/runtime/hold_calls.hpp>
+#include <redlock/detail/runtime/release_call.hpp>
 
 #include <algorithm>
 #include <list>
@@ -33,10 +33,14 @@ inline std::vector<std::shared_ptr<Lock>> locks_for(const std::shared_ptr<Backen
 class AcquireAllCall final : public Operation {
 public:
     AcquireAllCall(Caller caller, std::vector<std::shared_ptr<Lock>> locks, RetryBudget& budget)
-        : caller_{std::move(caller)}, locks_{std::move(locks)}, budget_{budget},
-          stop_{
-              std::in_place, caller_,
-              shutdown_token(locks_.empty() ? nullptr : locks_.front()->backend->client_state())} {}
+        : caller_{std::move(caller)}, locks_{std::move(locks)}, budget_{budget} {
+        ClientState* const client =
+            locks_.empty() ? nullptr : locks_.front()->backend->client_state();
+        stop_.emplace(caller_, shutdown_token(client));
+        if (client != nullptr) {
+            under_way_.emplace(client->calls);
+        }
+    }
 
     [[nodiscard]] bool stopped() const noexcept override { return stop_ && stop_->requested(); }
 
@@ -46,6 +50,7 @@ public:
         for (Attempt& attempt : pending_) {
             attempt.call->unregister();
         }
+        under_way_.reset();
     }
 
     std::vector<Guard> finish() {
@@ -212,7 +217,8 @@ private:
         owned_.reserve(owned_.size() + attempts.size());
         for (const Attempt& attempt : attempts) {
             if (const std::shared_ptr<Hold>& hold = attempt.call->hold()) {
-                batch_.add(*owned_.emplace_back(std::make_unique<ReleaseCall>(hold, limit(now))));
+                batch_.add(*owned_.emplace_back(
+                    std::make_unique<ReleaseCall>(hold, caller_.waker, limit(now))));
             }
         }
         return begin(next, now);
@@ -233,6 +239,7 @@ private:
     const std::vector<std::shared_ptr<Lock>> locks_;
     RetryBudget& budget_;
     std::optional<StopSignals> stop_;
+    std::optional<Counted> under_way_;
     std::list<Attempt> taken_;   ///< The first keys, in order.
     std::list<Attempt> pending_; ///< The keys that follow them.
     std::list<Attempt> failed_;  ///< The one whose error the call throws, if it has failed.

@@ -25,9 +25,8 @@ public:
     AcquireCall(const Caller& caller, std::shared_ptr<Lock> lock, RetryBudget& budget,
                 AcquireExtras extras, const std::stop_token& shutdown = {})
         : lock_{std::move(lock)}, budget_{budget}, permit_{extras.permit},
-          machine_(*lock_->config, budget, make_token, extras.adopted, extras.path),
-          asynchronous_{caller.asynchronous}, cancel_{caller.cancel}, stop_{std::in_place, caller,
-                                                                            shutdown} {}
+          machine_(*lock_->config, budget, make_token, extras.adopted),
+          asynchronous_{caller.asynchronous}, stop_{std::in_place, caller, shutdown} {}
 
     [[nodiscard]] bool stopped() const noexcept final { return stop_ && stop_->requested(); }
 
@@ -54,8 +53,7 @@ public:
                                                                      : Errc::timeout;
         const std::string cause = hold_ ? "" : failure();
         if (hold_) {
-            // A hold that nobody awaits any more has guarded no work.
-            hold_->lingers = lock_->config->min_hold > Millis::zero() && !cancel_.stop_requested();
+            hold_->lingers = lock_->config->min_hold > Millis::zero();
             hold_->events->open();
         }
         if (lock_->observer) {
@@ -110,8 +108,7 @@ protected:
         if (machine_.outcome() == Outcome::granted) {
             hold_ = std::make_shared<Hold>(lock_, machine_.grant(), asynchronous_);
         } else if (machine_.needs_clean_up()) {
-            lock_->backend->release_in_background(lock_->config, machine_.claim().withdrawal(),
-                                                  nullptr, {});
+            lock_->backend->clean_up(lock_->config, machine_.claim().withdrawal());
         }
         return Step::finish();
     }
@@ -132,7 +129,9 @@ private:
         const Outcome outcome = machine_.outcome();
         if (outcome == Outcome::failed) {
             const Fault& fault = machine_.fault();
-            return fault.text == overload_text ? lock_->local_cause(fault.text) : fault.text;
+            return fault.text == overload_text || fault.text == unfinished_release_text
+                       ? lock_->local_cause(fault.text)
+                       : fault.text;
         }
         std::string cause = "after " + std::to_string(to_millis(waited()).count()) + " ms, ";
         if (outcome == Outcome::too_late) {
@@ -154,7 +153,6 @@ private:
         return lock_->local_cause(cause);
     }
 
-    const std::stop_token cancel_;
     std::optional<StopSignals> stop_; ///< Set until the call is unregistered.
     Time ended_{};
 };

@@ -58,8 +58,9 @@ Async<Release> detail::async_release(const std::shared_ptr<Hold>& hold) {
         return make_trivial_async(+[] { return Release::lost; });
     }
     return make_async<Release, ReleaseCall>(
-        hold->lock->backend,
-        [hold](std::optional<ReleaseCall>& call, const Caller&) { call.emplace(hold); });
+        hold->lock->backend, [hold](std::optional<ReleaseCall>& call, const Caller& caller) {
+            call.emplace(hold, caller.waker).count_as_pending();
+        });
 }
 
 } // namespace redlock

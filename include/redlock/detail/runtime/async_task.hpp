@@ -31,22 +31,11 @@ void deliver(std::unique_ptr<Receiver<T>> receiver, Finish finish, LetGo let_go)
 /// namesake runs, and `make(call, caller)` constructs that.
 template <class T, class Call, class Make> class AsyncTask final : public LoopDriver::Task {
 public:
-    AsyncTask(std::shared_ptr<Backend> client, ClientRuntime& runtime, Make&& make,
+    AsyncTask(std::shared_ptr<Backend> client, LoopDriver& driver, Make&& make,
               std::unique_ptr<Receiver<T>> receiver, std::stop_token cancel)
-        : Task{runtime.driver, Ending::calls_back}, client_{std::move(client)}, runtime_{runtime},
-          make_{std::move(make)}, receiver_{std::move(receiver)} {
+        : Task{driver, Ending::calls_back}, client_{std::move(client)}, make_{std::move(make)},
+          receiver_{std::move(receiver)} {
         (*make_)(call_, Caller{*this, {}, std::move(cancel), true});
-    }
-
-    /// With no I/O thread, after a shutdown, the call runs as a blocking one on a thread of its
-    /// own.
-    static void start(const std::shared_ptr<AsyncTask>& task) {
-        if (!task->runtime_.driver.spawn(task, Clock::now())) {
-            start_thread([task] {
-                run_blocking(*task->call_, *task->client_);
-                task->call_back();
-            }).detach();
-        }
     }
 
 private:
@@ -63,7 +52,6 @@ private:
     }
 
     std::shared_ptr<Backend> client_;
-    ClientRuntime& runtime_;
     std::optional<Make> make_; ///< It owns the call's retry budget.
     std::optional<Call> call_;
     std::unique_ptr<Receiver<T>> receiver_;
@@ -80,8 +68,9 @@ Async<T> make_async(std::shared_ptr<Backend> backend, Make make) {
             using Task = AsyncTask<T, Call, Make>;
             ClientRuntime& runtime = ClientCore::of(*client).here();
             runtime.start();
-            Task::start(std::make_shared<Task>(client, runtime, std::move(make),
-                                               std::move(receiver), std::move(cancel)));
+            const auto task = std::make_shared<Task>(client, runtime.driver, std::move(make),
+                                                     std::move(receiver), std::move(cancel));
+            runtime.driver.spawn(task, Clock::now());
         }
 
         std::shared_ptr<Backend> client;
@@ -93,16 +82,32 @@ Async<T> make_async(std::shared_ptr<Backend> backend, Make make) {
     return Async<T>{std::make_unique<Unstarted>(std::move(backend), std::move(make))};
 }
 
+/// Runs the handlers of calls that have no Client.
+inline CallbackRunner& ownerless_callbacks() {
+    struct Shared {
+        std::shared_ptr<CallbackRunner> runner = std::make_shared<CallbackRunner>();
+    };
+    return *immortal<PerProcess<Shared>>().get().runner;
+}
+
 /// An `Async` whose result needs no Client, such as that of an empty guard.
 template <class T> Async<T> make_trivial_async(T (*answer)()) {
+    struct Answer final : Job {
+        void call_back() noexcept override {
+            deliver(std::move(receiver), finish, [] {});
+        }
+
+        std::unique_ptr<Receiver<T>> receiver;
+        T (*finish)() = nullptr;
+    };
     struct Trivial final : Launcher<T> {
         explicit Trivial(T (*its_answer)()) noexcept : answer{its_answer} {}
 
         void launch(std::unique_ptr<Receiver<T>> receiver, std::stop_token /*cancel*/) override {
-            start_thread([finish = answer,
-                          kept = std::make_shared<decltype(receiver)>(std::move(receiver))] {
-                deliver(std::move(*kept), finish, [] {});
-            }).detach();
+            auto job = std::make_shared<Answer>();
+            job->receiver = std::move(receiver);
+            job->finish = answer;
+            ownerless_callbacks().run_detached(std::move(job));
         }
 
         T (*answer)();

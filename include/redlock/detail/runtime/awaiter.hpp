@@ -7,8 +7,11 @@
 #include <stdexcept>
 #include <stop_token>
 #include <utility>
+#include <vector>
 
 /// How the result of an `Async` reaches a handler or a coroutine.
+#include <redlock/guard.hpp>
+
 namespace redlock::detail {
 
 template <class T> class Receiver {
@@ -16,6 +19,15 @@ public:
     virtual ~Receiver() = default;
     virtual void receive(std::exception_ptr error, T value) noexcept = 0;
 };
+
+/// Marks a result that nobody will take. Only guards need that.
+template <class T> void discard(T& /*value*/) noexcept {}
+
+inline void discard(std::vector<Guard>& guards) noexcept {
+    for (Guard& guard : guards) {
+        discard(guard);
+    }
+}
 
 /// A call that has not begun.
 template <class T> class Launcher {
@@ -71,6 +83,8 @@ public:
             state->value = std::move(value);
             if (void* const waiting = state->coroutine.exchange(nullptr)) {
                 std::coroutine_handle<>::from_address(waiting).resume();
+            } else {
+                discard(state->value);
             }
         };
         state_->coroutine = coroutine.address();

@@ -9,6 +9,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -57,21 +58,19 @@ public:
     /// On a quorum: what restores the hold on a server that a renewal found without it.
     [[nodiscard]] virtual OnDissent restorer(const std::shared_ptr<Lease>& /*lease*/) { return {}; }
 
-    /// Sends a release that nobody waits for. If it is a hold's first, it comes with the `lease`
-    /// and with how long that was still valid. Otherwise it repeats one that has failed.
-    virtual void release_in_background(const std::shared_ptr<const LockConfig>& /*config*/,
-                                       Request&& /*release*/,
-                                       const std::shared_ptr<Lease>& /*lease*/,
-                                       Time /*valid_until*/) {}
+    /// As their namesakes in `ClientRuntime`.
+    virtual void clean_up(const std::shared_ptr<const LockConfig>& /*config*/,
+                          Request&& /*release*/) {}
+    virtual void release_in_background(const std::shared_ptr<Lease>& /*lease*/,
+                                       Request&& /*release*/, std::optional<Time> /*valid_until*/) {
+    }
 
     /// Tells the Client's other callers and its counters that a release has had its answer, which
     /// may be that the key was `taken`.
     virtual void note_release(const LockConfig& /*config*/, bool /*taken*/) {}
 
     /// As the methods of `LocalHandover`.
-    virtual bool pass_on(const Lease& /*lease*/, Path /*path*/, Time /*until*/) noexcept {
-        return false;
-    }
+    virtual bool pass_on(const Lease& /*lease*/, Time /*until*/) noexcept { return false; }
     virtual void end_run(const Lease& /*lease*/) noexcept {}
 
     /// Tells the Client's observer that the hold of a guard that has gone was passed on locally.

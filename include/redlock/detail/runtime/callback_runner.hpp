@@ -9,14 +9,13 @@
 #include <list>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 namespace redlock::detail {
 
 /// Runs a Client's callbacks, so that the I/O thread never does. One thread is enough until a
 /// callback blocks it while a loss or an asynchronous call's result is waiting; then spare threads
-/// start.
+/// start. Once it has been stopped it still works, but keeps no thread while it has nothing to do.
 ///
 /// The threads share this object, because a callback may destroy the Client that owns it.
 class CallbackRunner : public std::enable_shared_from_this<CallbackRunner> {
@@ -24,7 +23,7 @@ public:
     /// Starts the first thread, or throws.
     void start() {
         const std::lock_guard lock{mutex_};
-        if (threads_.empty() && !stopping_) {
+        if (threads_.empty() && !stopped_) {
             add_thread();
         }
     }
@@ -64,33 +63,51 @@ public:
         }
     }
 
-    /// Adds a spare thread if the others are stuck. Returns when to call it again.
+    /// For a runner that belongs to no Client, and so has nobody to supervise or to stop it: runs
+    /// `job` on one of a few threads that end by themselves, or throws.
+    void run_detached(std::shared_ptr<Job> job) {
+        constexpr std::size_t max_threads = 16;
+        const std::lock_guard lock{mutex_};
+        stopped_ = true;
+        if (busy_ + results_.size() >= threads_.size() && threads_.size() < max_threads) {
+            add_thread();
+            threads_.back().detach();
+        }
+        results_.emplace_hint(results_.end(), Clock::now(), std::move(job));
+    }
+
+    /// Whether a loss or a result is waiting for a thread.
+    [[nodiscard]] bool has_backlog() noexcept {
+        const std::lock_guard lock{mutex_};
+        return has_urgent_work();
+    }
+
+    /// Adds a thread if there is work and none is free for it. Returns when to call it again.
     Time supervise(Time now) noexcept {
         const std::lock_guard lock{mutex_};
-        return add_spare_if_stuck(now);
+        return add_thread_if_needed(now);
     }
 
     /// Ends the threads once they have delivered what is waiting. It does not wait for the calling
     /// thread, nor for more than a second for a blocked callback, which may be waiting for our
     /// caller.
     void stop() noexcept {
-        const auto awaited = [](const std::thread& thread) {
-            return thread.joinable() && thread.get_id() != std::this_thread::get_id();
+        const auto awaited = [](const Thread& thread) {
+            return thread.joinable() && !thread.is_current();
         };
         const Time began = Clock::now();
         std::unique_lock lock{mutex_};
-        stopping_ = true;
+        stopped_ = true;
         changed_.notify_all();
+        add_thread_if_needed(began);
         for (Time now = began;
              now < std::max(began, last_taken_) + Millis{1'000} &&
              (has_urgent_work() || std::any_of(threads_.begin(), threads_.end(), awaited));
              now = Clock::now()) {
-            wait_once(changed_, lock, std::min(add_spare_if_stuck(now), now + Millis{50}));
+            wait_once(changed_, lock, std::min(add_thread_if_needed(now), now + Millis{50}));
         }
-        for (std::thread& thread : threads_) {
-            if (thread.joinable()) {
-                thread.detach();
-            }
+        for (Thread& thread : threads_) {
+            thread.detach();
         }
         Threads ended = std::exchange(ended_, {});
         lock.unlock();
@@ -98,22 +115,23 @@ public:
     }
 
 private:
-    using Threads = std::list<std::thread>;
+    using Threads = std::list<Thread>;
 
     [[nodiscard]] bool has_urgent_work() const noexcept {
         return !losses_.empty() || !results_.empty();
     }
 
-    Time add_spare_if_stuck(Time now) noexcept {
+    Time add_thread_if_needed(Time now) noexcept {
         constexpr std::size_t max_threads = 257;
-        if (!has_urgent_work()) {
+        if (!has_urgent_work() && (events_.empty() || !threads_.empty())) {
             return never;
         }
         // A backlog of results is no reason for a thread, as long as the handlers keep returning.
         const Span patience = losses_.empty() ? Millis{50} : Millis{2};
         const Time since =
             losses_.empty() ? std::max(first_due(results_), last_taken_) : first_due(losses_);
-        if (now - since >= patience && busy_ == threads_.size() && busy_ < max_threads) {
+        if (threads_.empty() ||
+            (now - since >= patience && busy_ == threads_.size() && busy_ < max_threads)) {
             try {
                 add_thread();
             } catch (const std::exception&) {
@@ -126,21 +144,22 @@ private:
     /// A thread ends with the destructors of the user's thread-local objects, so this is called
     /// without the mutex, and never on the I/O thread.
     static void join(Threads& ended) noexcept {
-        for (std::thread& thread : ended) {
-            thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
+        for (Thread& thread : ended) {
+            thread.join();
         }
     }
 
     void add_thread() {
         Threads added(1);
-        added.front() = start_thread([self = shared_from_this(), entry = added.begin(),
-                                      spare = !threads_.empty()] { self->run(entry, spare); });
+        added.front() =
+            Thread{[self = shared_from_this(), entry = added.begin()] { self->run(entry); }};
         threads_.splice(threads_.end(), added);
     }
 
-    void run(Threads::iterator self, bool spare) noexcept {
+    /// Only the first thread delivers events and waits for work. The others are spares.
+    void run(Threads::iterator self) noexcept {
         std::unique_lock lock{mutex_};
-        while (has_urgent_work() || (!spare && !(stopping_ && events_.empty()))) {
+        while (has_urgent_work() || (self == threads_.begin() && !(stopped_ && events_.empty()))) {
             Timetable& source = !losses_.empty() ? losses_ : !results_.empty() ? results_ : events_;
             if (source.empty()) {
                 changed_.wait(lock);
@@ -173,7 +192,7 @@ private:
     Threads threads_;
     Threads ended_; ///< They have left `run`, and have yet to be joined.
     std::size_t busy_ = 0;
-    bool stopping_ = false;
+    bool stopped_ = false;
 };
 
 } // namespace redlock::detail

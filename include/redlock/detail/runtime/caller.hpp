@@ -21,7 +21,6 @@ struct Caller {
 struct AcquireExtras {
     const FifoSemaphore::Permit* permit = nullptr; ///< Nothing is sent until it is granted.
     const std::string_view* adopted = nullptr;     ///< The token whose hold to take over.
-    Path path = Path::any; ///< The connections that the adopted hold's acquire took.
     bool in_batch = false; ///< It is sent with others, and does not wait for room by itself.
 };
 

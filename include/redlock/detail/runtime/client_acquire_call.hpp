@@ -60,15 +60,16 @@ private:
             return accept_offer(now) ? Step::finish() : resume(now);
         }
         Conditions current = conditions_in_line(now, waiting, local);
-        if (waiting) {
+        if (waiting && !current.stopped) {
             client_.start(); // So that a lock is never granted without the threads that it needs.
+        }
+        if (waiting) {
             current.throttled = !has_room(machine_.urgency(now, current));
         }
         Step step = machine_.resume(now, current);
         for (const Request& undo : machine_.take_late_undo()) {
             for (const int delay : {250, 1'000, 3'000, 10'000}) {
-                client_.release_in_background(lock_->config, undo, nullptr, {},
-                                              now + Millis{delay});
+                client_.clean_up(lock_->config, undo, now + Millis{delay});
             }
         }
         if (step.kind == Step::Kind::subscribe) {
@@ -131,17 +132,15 @@ private:
         local_place_.reset();
         const LockConfig& config = *lock_->config;
         const std::optional<Grant> offer = std::exchange(offer_, std::nullopt);
-        if (offer && !client_.handover.pass_on(config, offer->token, offer->path,
-                                               valid_until(offer->sent, config.ttl))) {
-            Request release = release_request(config, offer->token);
-            release.path = offer->path;
+        if (offer &&
+            !client_.handover.pass_on(config, offer->token, valid_until(offer->sent, config.ttl))) {
             // It is the key's first release, which the end of the Client waits for. The lease has
             // never been a hold, and marking it lost keeps it from sending an event.
             const auto lease = std::make_shared<Lease>(lock_->config, *offer);
             lease->validity.lose();
-            client_.release_in_background(lock_->config, std::move(release), lease, {});
+            client_.release_in_background(lease, release_request(config, offer->token), Time{});
         }
-    } catch (const std::bad_alloc&) {
+    } catch (const std::exception&) {
         // The key is left to expire.
     }
 
@@ -149,6 +148,7 @@ private:
                                   const LocalHandover::Place::Status& local) {
         using Turn = Conditions::Turn;
         Conditions current = conditions(now);
+        current.behind_release = client_.state.releases.any(lock_->config->key, budget_.start());
         if (current.turn == Turn::ours && !local.leads) {
             current.turn = Turn::behind;
             current.known_busy = local.known_busy;

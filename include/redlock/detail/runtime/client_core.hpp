@@ -23,7 +23,7 @@ public:
     ClientCore(Plan plan, const ClientOptions& options)
         : plan_{std::move(plan)}, settings_{shared_copy(options.on_event),
                                             shared_copy(options.on_connection),
-                                            options.max_connections > 2 && !plan_.quorum} {
+                                            options.max_connections > 2} {
         topology = plan_.quorum ? Topology::quorum : Topology::master;
         require_argument(options.waiting != Waiting::queue || !plan_.quorum, no_queue_on_a_quorum);
         waiting = options.waiting;
@@ -45,15 +45,7 @@ public:
     }
 
     void send(std::span<Exchange> exchanges, const Operation* operation) override {
-        ClientRuntime& runtime = here();
-        runtime.sender.send(exchanges, operation, [&runtime] {
-            try {
-                runtime.start();
-                return true;
-            } catch (const Error&) {
-                return false; // With no thread to be had, the caller waits for a connection.
-            }
-        });
+        here().sender.send(exchanges, operation);
         for (Exchange& exchange : exchanges) {
             if (Fault& fault = exchange.result.fault; fault.untried) {
                 fault.text = describe(std::string{exchange.request.key()}) + ": " + fault.text;
@@ -82,9 +74,13 @@ public:
         return here().renewer.restorer(lease);
     }
 
-    void release_in_background(const std::shared_ptr<const LockConfig>& config, Request&& release,
-                               const std::shared_ptr<Lease>& lease, Time valid_until) override {
-        here().release_in_background(config, std::move(release), lease, valid_until);
+    void clean_up(const std::shared_ptr<const LockConfig>& config, Request&& release) override {
+        here().clean_up(config, std::move(release));
+    }
+
+    void release_in_background(const std::shared_ptr<Lease>& lease, Request&& release,
+                               std::optional<Time> valid_until) override {
+        here().release_in_background(lease, std::move(release), valid_until);
     }
 
     void note_release(const LockConfig& config, bool taken) override {
@@ -93,8 +89,8 @@ public:
         runtime.lines.note_release(config);
     }
 
-    bool pass_on(const Lease& lease, Path path, Time until) noexcept override {
-        return here().handover.pass_on(*lease.config, lease.token, path, until);
+    bool pass_on(const Lease& lease, Time until) noexcept override {
+        return here().handover.pass_on(*lease.config, lease.token, until);
     }
 
     void end_run(const Lease& lease) noexcept override {

@@ -4,16 +4,18 @@
 #include <redlock/detail/route/plan.hpp>
 #include <redlock/detail/runtime/background_release.hpp>
 #include <redlock/detail/runtime/client_state.hpp>
+#include <redlock/detail/runtime/process_exit.hpp>
 #include <redlock/detail/runtime/renewer.hpp>
 #include <redlock/detail/runtime/sender.hpp>
 #include <redlock/detail/runtime/subscriber.hpp>
 #include <redlock/detail/runtime/wait_lines.hpp>
+#include <redlock/detail/runtime/watches.hpp>
 #include <redlock/stats.hpp>
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
-#include <thread>
 #include <utility>
 
 namespace redlock::detail {
@@ -22,8 +24,7 @@ namespace redlock::detail {
 struct ClientSettings {
     std::shared_ptr<const std::function<void(const Event&)>> on_event;
     std::shared_ptr<const std::function<void(const ConnectionEvent&)>> on_connection;
-    /// Routine requests get a connection of their own. On a quorum they must not, or a release
-    /// could overtake a poll that won the lock.
+    /// Routine requests get a connection of their own.
     bool routine_connection;
 };
 
@@ -31,10 +32,12 @@ struct ClientSettings {
 class ClientRuntime final : private ConnectionObserver {
 public:
     ClientRuntime(const Plan& plan, const ClientSettings& settings)
-        : router{plan.make_router(helpers_)}, sender{*router, driver, *this, plan.quorum},
-          settings_{settings}, quorum_{plan.quorum} {
+        : router{plan.make_router(helpers_)}, sender{*router, driver, *this, state.releases},
+          settings_{settings} {
         router->report_to(*this);
         driver.routine_connection = settings.routine_connection;
+        // A vote does not wait for a quorum's slow servers, which may have releases yet to read.
+        driver.last_replies_within = Millis{plan.quorum ? 500 : 0};
         if (settings_.on_connection) {
             callbacks->start();
         }
@@ -42,13 +45,9 @@ public:
     ClientRuntime(const ClientRuntime&) = delete;
     ClientRuntime& operator=(const ClientRuntime&) = delete;
 
-    ~ClientRuntime() {
-        await_last_requests();
-        close_connections(nullptr);
-        callbacks->stop();
-    }
+    ~ClientRuntime() { end_threads(nullptr); }
 
-    /// Starts the threads, unless they run or have been shut down; or throws.
+    /// Starts the threads, or throws. After a shutdown each starts only when it has work.
     void start() {
         if (!started_) {
             callbacks->start();
@@ -57,28 +56,43 @@ public:
         }
     }
 
-    /// With a `lease`, this is the hold's first release, and the Client's observer hears how it
-    /// went.
-    void release_in_background(const std::shared_ptr<const LockConfig>& config, Request release,
-                               std::shared_ptr<Lease> lease, Time valid_until,
-                               Time from = Clock::now()) {
-        constexpr std::size_t max_clean_ups = 200'000; // Past that, keys are left to expire.
-        if (!lease && clean_ups_ >= max_clean_ups) {
+    /// Sends, from then on, the release of what a failed acquire may have left on the server.
+    void clean_up(const std::shared_ptr<const LockConfig>& config, Request release,
+                  Time from = Clock::now()) {
+        if (clean_ups_ < max_clean_ups) {
+            driver.spawn(make_clean_up(config, std::move(release), from), from);
+        }
+    }
+
+    /// Sends a hold's release, and tells the Client's observer how it went. Without `valid_until`,
+    /// which is for how long the hold was valid, it repeats a release that has failed.
+    void release_in_background(const std::shared_ptr<Lease>& lease, Request release,
+                               std::optional<Time> valid_until) {
+        const LockConfig& config = *lease->config;
+        const Time now = Clock::now();
+        if (!valid_until) {
+            if (clean_ups_ < max_clean_ups) {
+                const auto task = make_clean_up(lease->config, std::move(release), now);
+                task->of_hold(lease, state.releases, Time{}, nullptr);
+                driver.spawn(task, now);
+            }
             return;
         }
-        release.tally = lease ? release.tally : Tally::survey;
-        std::atomic<std::size_t>& count = lease ? releases_ : clean_ups_;
-        auto ended = [this, lease = std::move(lease)](ReleaseMachine::State outcome,
-                                                      const Fault& fault) {
-            if (lease) {
-                lines.note_release(*lease->config);
-                report(*lease, outcome, fault);
-            }
-        };
-        driver.spawn(std::make_shared<BackgroundRelease>(
-                         driver, config, std::move(release), valid_until, from,
-                         sender.capacity_for(config->key).releases, count, std::move(ended)),
-                     from);
+        const auto task = std::make_shared<BackgroundRelease>(
+            driver, lease->config, std::move(release), *valid_until, now,
+            sender.capacity_for(config.key).releases, state.calls);
+        task->of_hold(lease, state.releases, now,
+                      [this](Lease& released, ReleaseMachine::State outcome, const Fault& fault) {
+                          lines.note_release(*released.config);
+                          report(released, outcome, fault);
+                      });
+        if (config.background_release) {
+            // Such a release gets as long as it would have had if its caller had waited for it.
+            const Time deadline = config.io_deadline(now);
+            releases_due_ = std::max(releases_due_.load(), deadline);
+            task->count_in(ProcessExit::awaited_releases(deadline));
+        }
+        driver.spawn(task, now);
     }
 
     /// Tells the Client's observer how the release of a guard that has gone went.
@@ -122,20 +136,17 @@ public:
         const Time deadline = after(Clock::now(), grace);
         state.shutdown.request_stop();
         while (state.counters.held + calls_under_way() > 0 && Clock::now() < deadline) {
-            std::this_thread::sleep_for(Millis{1});
+            sleep_for(Millis{1});
         }
-        state.threads_ended = true;
         renewer.lose_all();
-        await_last_requests();
-        close_connections(reason);
-        callbacks->stop();
+        end_threads(reason);
         helpers_.join();
     }
 
 private:
     HelperThreads helpers_;
-    std::atomic<std::size_t> clean_ups_{0}; ///< Background releases that repeat a failed one.
-    std::atomic<std::size_t> releases_{0};  ///< Background releases of guards.
+    std::atomic<std::size_t> clean_ups_{0};  ///< Background releases that repeat a failed one.
+    std::atomic<Time> releases_due_{Time{}}; ///< Calls are waited for until then at least.
 
 public:
     ClientState state;
@@ -147,6 +158,7 @@ public:
                       [this](EventLoop& loop, Time now) { return each_turn(loop, now); }};
     Subscriber subscriber{driver, *router};
     Renewer renewer{driver, *callbacks, subscriber.tracker(), state.counters, handover};
+    Watches watches{driver, subscriber.tracker(), *router};
     Sender sender;
 
 private:
@@ -175,17 +187,29 @@ private:
         return std::min({renewal, backlog, subscriber.poll(loop, now)});
     }
 
-    /// A vote does not wait for a quorum's slow servers, which may have releases yet to read.
-    void close_connections(std::exception_ptr reason) noexcept {
-        const Time replies_by = quorum_ ? Clock::now() + Millis{500} : Time{};
-        driver.stop(std::move(reason), replies_by);
-        sender.close_idle_connections(replies_by);
+    std::shared_ptr<BackgroundRelease>
+    make_clean_up(const std::shared_ptr<const LockConfig>& config, Request release, Time from) {
+        release.tally = Tally::survey;
+        return std::make_shared<BackgroundRelease>(driver, config, std::move(release), Time{}, from,
+                                                   sender.capacity_for(config->key).releases,
+                                                   clean_ups_);
     }
 
-    /// A call turns into a background release before it ends, so the releases are read last.
+    /// Lets the last requests end, and then the threads. The last handlers may destroy guards or
+    /// start calls, which bring the I/O thread back, so that takes up to a few rounds.
+    void end_threads(const std::exception_ptr& reason) noexcept {
+        for (int round = 0; round == 0 || (round < 3 && driver.running()); ++round) {
+            await_last_requests();
+            driver.stop(reason);
+            sender.close_idle_connections();
+            callbacks->stop();
+        }
+    }
+
+    /// An acquire turns into a background release before it ends, so the releases are read last.
     [[nodiscard]] std::size_t calls_under_way() const noexcept {
-        const std::size_t calls = state.counters.waiting + state.hold_calls;
-        return calls + releases_;
+        const std::size_t acquires = state.counters.waiting;
+        return acquires + state.calls;
     }
 
     /// Waits for calls and clean-ups to end, unless their number has not fallen for half a second.
@@ -195,8 +219,10 @@ private:
             return calls + clean_ups_;
         };
         std::size_t fewest = count();
-        for (Time deadline = Clock::now() + Millis{500}; fewest > 0 && Clock::now() < deadline;) {
-            std::this_thread::sleep_for(Millis{1});
+        for (Time deadline = Clock::now() + Millis{500};
+             fewest > 0 &&
+             Clock::now() < std::max(deadline, state.calls > 0 ? releases_due_.load() : Time{});) {
+            sleep_for(Millis{1});
             if (const std::size_t left = count(); left < fewest) {
                 fewest = left;
                 deadline = Clock::now() + Millis{500};
@@ -215,8 +241,9 @@ private:
         // The event is dropped, as it is when its observer is far behind.
     }
 
+    static constexpr std::size_t max_clean_ups = 200'000; ///< Past that, keys are left to expire.
+
     const ClientSettings& settings_;
-    const bool quorum_;
     std::atomic<bool> started_{false};
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <redlock/detail/os/clock.hpp>
+#include <redlock/detail/runtime/counted.hpp>
+#include <redlock/detail/runtime/pending_releases.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -26,22 +28,11 @@ struct Counters {
 struct ClientState {
     Counters counters;
     std::stop_source shutdown;
-    std::atomic<bool> threads_ended{false}; ///< Nothing runs in the background any more.
-    /// Releases, extends and fences that are under way. A shutdown lets them end.
-    std::atomic<std::size_t> hold_calls{0};
-};
+    PendingReleases releases;
 
-/// Counts in `ClientState::hold_calls` while it exists. A shutdown sets `threads_ended` and then
-/// waits for the count, so whoever counts first and finds that false can still use the background.
-class HoldCallCount {
-public:
-    explicit HoldCallCount(ClientState& client) noexcept : count_{client.hold_calls} { ++count_; }
-    HoldCallCount(const HoldCallCount&) = delete;
-    HoldCallCount& operator=(const HoldCallCount&) = delete;
-    ~HoldCallCount() { --count_; }
-
-private:
-    std::atomic<std::size_t>& count_;
+    /// The calls that are under way, first releases in the background included, apart from the
+    /// acquires in `Counters::waiting`. A shutdown lets them end.
+    std::atomic<std::size_t> calls{0};
 };
 
 inline std::stop_token shutdown_token(const ClientState* client) noexcept {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/runtime/hold_calls.hpp>
+#include <redlock/detail/runtime/release_call.hpp>
 #include <redlock/guard.hpp>
 
 namespace redlock {
@@ -40,8 +40,9 @@ Release Guard::release() noexcept {
     if (!hold_) {
         return Release::lost;
     }
-    detail::ReleaseCall call{hold_};
-    detail::run_blocking(call, *hold_->lock->backend);
+    detail::Signal signal;
+    detail::ReleaseCall call{hold_, signal};
+    detail::run_blocking(call, *hold_->lock->backend, signal);
     return call.finish();
 }
 
@@ -49,24 +50,17 @@ void Guard::let_go() noexcept {
     if (hold_->given_up() && !hold_->lock->observer) {
         return; // A second release would only wait for events.
     }
-    const std::shared_ptr<detail::Hold> hold = hold_;
-    if (!hold->asynchronous || hold->inherited()) {
-        release();
-        return;
+    detail::Signal signal;
+    detail::ReleaseCall call{hold_, signal};
+    call.need_no_answer();
+    detail::run_blocking(call, *hold_->lock->backend, signal);
+    call.finish();
+}
+
+void detail::discard(Guard& guard) noexcept {
+    if (const std::shared_ptr<Hold> hold = GuardAccess::hold(guard)) {
+        hold->lingers = false;
     }
-    detail::ClientState& client = *hold->lock->backend->client_state();
-    std::optional<detail::HoldCallCount> under_way{std::in_place, client};
-    if (client.threads_ended) {
-        release();
-        return;
-    }
-    if (const std::optional<detail::Time> was_until = hold->give_up()) {
-        hold->release_in_background(hold->lease, *was_until);
-        hold->set_answer(Release::unknown);
-    }
-    under_way.reset();
-    hold->events->announce_loss();
-    hold->events->close_own(hold->lease->config->io_deadline(detail::Clock::now()));
 }
 
 const std::string& Guard::key() const noexcept {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <redlock/detail/os/fork.hpp>
+#include <redlock/detail/os/thread_id.hpp>
 #include <redlock/detail/runtime/hold_events.hpp>
+#include <redlock/detail/runtime/process_exit.hpp>
 #include <redlock/release.hpp>
 
 #include <algorithm>
@@ -12,7 +14,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <utility>
 
 namespace redlock::detail {
@@ -24,8 +25,8 @@ public:
     /// Hands the lease to the backend to be renewed and watched.
     Hold(std::shared_ptr<Lock> its_lock, const Grant& grant, bool from_async)
         : lock{std::move(its_lock)}, lease{std::make_shared<Lease>(lock->config, grant)},
-          events{std::make_shared<HoldEvents>(lease, lock->observer)}, path{grant.path},
-          asynchronous{from_async}, owes_queue_{grant.owes_queue} {
+          events{std::make_shared<HoldEvents>(lease, lock->observer)}, asynchronous_{from_async},
+          owes_queue_{grant.owes_queue} {
         lease->events = events;
         lease->observed = lock->observer != nullptr;
         lock->backend->keep(lease);
@@ -56,7 +57,8 @@ public:
     /// allows it. `was_until` is what `give_up` returned.
     bool pass_on(Time was_until) noexcept {
         if (lease->config->hands_over_locally()) {
-            passed_on_ = lock->backend->pass_on(*lease, path, was_until);
+            // A request that is yet to run would act on the next hold, which has the same token.
+            passed_on_ = lock->backend->pass_on(*lease, lease->unsettled == 0 ? was_until : Time{});
         }
         return passed_on_;
     }
@@ -72,11 +74,15 @@ public:
         const LockConfig& config = *lease->config;
         const std::string_view token = lease->token;
         const Millis left = min_hold_left();
-        Request request = left > Millis::zero()
-                              ? linger_request(config, token, left)
-                              : detail::release_request(config, token, owes_queue_ ? token : "");
-        request.path = path;
-        return request;
+        return left > Millis::zero()
+                   ? linger_request(config, token, left)
+                   : detail::release_request(config, token, owes_queue_ ? token : "");
+    }
+
+    /// Whether its guard's destructor, or `unlock()`, leaves the release to the I/O thread.
+    [[nodiscard]] bool releases_in_background() const noexcept {
+        return !inherited() &&
+               (asynchronous_ || (lease->config->background_release && !ProcessExit::under_way()));
     }
 
     /// Sends the Client's other callers to the server, because this hold will not be passed on.
@@ -86,17 +92,13 @@ public:
         }
     }
 
-    /// As `Backend::release_in_background`. With no memory for that, the key is left to expire.
-    void release_in_background(const std::shared_ptr<Lease>& first, Time was_until) noexcept {
+    /// As `Backend::release_in_background`. With no memory or thread for that, the key is left to
+    /// expire.
+    void release_in_background(std::optional<Time> was_until) const noexcept {
         try {
-            if (first && pass_on(was_until)) {
-                lock->backend->report_passed_on(*first);
-                return;
-            }
             end_run();
-            lock->backend->release_in_background(lease->config, release_request(), first,
-                                                 was_until);
-        } catch (const std::bad_alloc&) {
+            lock->backend->release_in_background(lease, release_request(), was_until);
+        } catch (const std::exception&) {
         }
     }
 
@@ -108,7 +110,7 @@ public:
     void set_answer(Release answer) noexcept {
         const std::lock_guard guard{mutex_};
         answer_ = answer;
-        releaser_ = std::this_thread::get_id();
+        releaser_ = this_thread_id();
         answered_.notify_all();
     }
 
@@ -117,7 +119,7 @@ public:
         std::unique_lock guard{mutex_};
         answered_.wait(guard, [this] { return answer_.has_value(); });
         guard.unlock();
-        if (releaser_ != std::this_thread::get_id()) {
+        if (releaser_ != this_thread_id()) {
             events->await_close(deadline);
         }
         return *answer_;
@@ -126,16 +128,15 @@ public:
     const std::shared_ptr<Lock> lock;
     const std::shared_ptr<Lease> lease;
     const std::shared_ptr<HoldEvents> events;
-    const Path path;         ///< The connections that its acquire took.
-    const bool asynchronous; ///< Its guard's destructor must not block.
     /// Shared by the guards of one `acquire_all`, which are usually destroyed one after another.
     /// Once the release of one has met silence, the others do not each wait for as long again.
     std::shared_ptr<std::atomic<Time>> siblings_silent_until;
     std::atomic<std::uint64_t> fence{0}; ///< Zero until one has been drawn.
     /// It has a `min_hold` and has reached its caller. One that was given back does not linger.
-    bool lingers = false;
+    std::atomic<bool> lingers{false};
 
 private:
+    const bool asynchronous_;
     const bool owes_queue_;
     const ForkStamp stamp_;
     std::atomic<bool> passed_on_{false};
@@ -143,7 +144,7 @@ private:
     std::mutex mutex_;
     std::condition_variable answered_;
     std::optional<Release> answer_;
-    std::thread::id releaser_;
+    ThreadId releaser_;
 };
 
 } // namespace redlock::detail

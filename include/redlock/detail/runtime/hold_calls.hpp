@@ -1,7 +1,6 @@
 #pragma once
 
 #include <redlock/detail/protocol/fence.hpp>
-#include <redlock/detail/protocol/release.hpp>
 #include <redlock/detail/protocol/renew.hpp>
 #include <redlock/detail/runtime/blocking_driver.hpp>
 #include <redlock/detail/runtime/hold.hpp>
@@ -25,7 +24,7 @@ protected:
                                               ? nullptr
                                               : hold_->lock->backend->client_state()} {
         if (client_ != nullptr) {
-            under_way_.emplace(*client_);
+            under_way_.emplace(client_->calls);
         }
     }
 
@@ -50,13 +49,42 @@ protected:
     ClientState* const client_; ///< Null on a context, and in a forked child.
 
 private:
-    std::optional<HoldCallCount> under_way_;
+    std::optional<Counted> under_way_;
 };
 
-class ExtendCall final : public HoldCall {
+/// A call that acts under the hold's token while the hold goes on. It counts in `Lease::unsettled`
+/// until the server has answered it.
+class TokenCall : public HoldCall {
+public:
+    ~TokenCall() override { TokenCall::unregister(); }
+
+    void unregister() noexcept override {
+        if (std::exchange(counts_, false) && !may_yet_run_) {
+            --hold_->lease->unsettled;
+        }
+        HoldCall::unregister();
+    }
+
+protected:
+    explicit TokenCall(std::shared_ptr<Hold> hold) noexcept : HoldCall{std::move(hold)} {
+        ++hold_->lease->unsettled;
+    }
+
+    /// Takes in a step of the call's machine, and returns it.
+    Step note(Step step, bool unsure) noexcept {
+        may_yet_run_ = !step.finished() || unsure;
+        return step;
+    }
+
+private:
+    bool counts_ = true;
+    bool may_yet_run_ = false;
+};
+
+class ExtendCall final : public TokenCall {
 public:
     ExtendCall(std::shared_ptr<Hold> hold, Millis ttl, Time deadline = never) noexcept
-        : HoldCall{std::move(hold)}, ttl_{ttl}, deadline_{deadline} {}
+        : TokenCall{std::move(hold)}, ttl_{ttl}, deadline_{deadline} {}
 
     /// `finish` without its event, for a caller that has something to record first.
     bool succeeded() { return still_held(machine_ ? &machine_->fault() : nullptr); }
@@ -82,7 +110,7 @@ private:
         }
         const Step step = machine_->resume(now);
         lease.note_renewal(*machine_);
-        return step;
+        return note(step, machine_->unsure());
     }
 
     Millis ttl_;
@@ -90,9 +118,9 @@ private:
     std::optional<RenewMachine> machine_;
 };
 
-class FenceCall final : public HoldCall {
+class FenceCall final : public TokenCall {
 public:
-    explicit FenceCall(std::shared_ptr<Hold> hold) noexcept : HoldCall{std::move(hold)} {}
+    explicit FenceCall(std::shared_ptr<Hold> hold) noexcept : TokenCall{std::move(hold)} {}
 
     static void check_kind(const Hold& hold) {
         if (hold.lease->config->kind.counted()) {
@@ -127,114 +155,10 @@ private:
         if (machine_->state() == FenceMachine::State::taken) {
             lease.lose(Lease::Loss::taken);
         }
-        return step;
+        return note(step, machine_->unsure());
     }
 
     std::optional<FenceMachine> machine_;
-};
-
-/// Ends a hold. Only the first one for a hold asks the server; the others repeat its answer.
-class ReleaseCall final : public HoldCall {
-public:
-    explicit ReleaseCall(std::shared_ptr<Hold> hold, Time deadline = never) noexcept
-        : HoldCall{std::move(hold)}, was_until_{hold_->give_up()},
-          deadline_{std::min(deadline, hold_->lease->config->io_deadline(Clock::now()))} {}
-
-    ~ReleaseCall() override { ReleaseCall::unregister(); }
-
-    void unregister() noexcept override {
-        if (was_until_ && !answer_) {
-            if (state_ == State::releasing) {
-                hold_->release_in_background(nullptr, {}); // The call was cut short.
-            }
-            const bool released = state_ == State::released || state_ == State::handed_over;
-            answer_ = hold_->lease->validity.lost() ? Release::lost
-                      : released                    ? Release::released
-                                                    : Release::unknown;
-            hold_->set_answer(*answer_);
-        }
-        HoldCall::unregister();
-    }
-
-    Release finish() noexcept {
-        if (!was_until_) {
-            return hold_->inherited() ? Release::lost : hold_->await_answer(deadline_);
-        }
-        HoldEvents& events = *hold_->events;
-        events.announce_loss();
-        if (state_ == State::failed && machine_) {
-            events.emit(Event::Kind::error, machine_->fault().code(), machine_->fault().text);
-        } else if (answer_ == Release::released) {
-            events.emit(Event::Kind::released);
-        } else if (answer_ == Release::unknown) {
-            events.emit(Event::Kind::error, Errc::unreachable,
-                        state_ == State::unconfirmed ? unconfirmed_release_text
-                        : state_ == State::failed
-                            ? "the server has just left another release unanswered, so this one is "
-                              "sent in the background"
-                            : "the release was cut short by a shutdown or a lack of memory");
-        }
-        events.close(deadline_);
-        return *answer_;
-    }
-
-private:
-    using State = ReleaseMachine::State;
-
-    Step resume(Time now) override {
-        Lease& lease = *hold_->lease;
-        if (!was_until_) {
-            return Step::finish();
-        }
-        if (!machine_ && hold_->pass_on(*was_until_)) {
-            state_ = State::released;
-            return Step::finish();
-        }
-        const auto& siblings = hold_->siblings_silent_until;
-        if (!machine_ && siblings && now < siblings->load()) {
-            state_ = State::failed;
-            return leave_to_background(true, now);
-        }
-        if (!machine_) {
-            machine_.emplace(*lease.config, hold_->release_request(), *was_until_, deadline_);
-        }
-        const Step step = machine_->resume(now);
-        state_ = machine_->state();
-        if (state_ == State::failed && machine_->fault().may_pass()) {
-            return leave_to_background(client_ != nullptr, now);
-        }
-        if (state_ == State::handed_over) {
-            hold_->lock->handed_over.store(now, std::memory_order_relaxed);
-        } else if (state_ == State::taken) {
-            lease.lose_in_hindsight();
-        }
-        if (step.finished()) {
-            hold_->lock->backend->note_release(*lease.config, state_ == State::taken);
-        }
-        return step;
-    }
-
-    Step leave_to_background(bool tell_siblings, Time now) {
-        if (tell_siblings && hold_->siblings_silent_until) {
-            hold_->siblings_silent_until->store(now + Millis{100});
-        }
-        hold_->release_in_background(nullptr, {});
-        return Step::finish();
-    }
-
-    /// A release is safe to repeat, so it starts again.
-    Step abort(Time now) override {
-        was_until_ = machine_ ? Time{} : was_until_; // Finding no key would now prove nothing.
-        machine_.reset();
-        state_ = State::releasing;
-        return resume(now);
-    }
-
-    std::optional<Time> was_until_; ///< Set if this is the hold's first release.
-    Time deadline_;
-    std::optional<ReleaseMachine> machine_;
-    State state_ = State::releasing;
-    std::optional<Release> answer_;
 };
 
 } // namespace redlock::detail

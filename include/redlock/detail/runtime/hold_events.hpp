@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/os/signal.hpp>
+#include <redlock/detail/os/thread_id.hpp>
 #include <redlock/detail/runtime/lease.hpp>
 #include <redlock/detail/runtime/lock.hpp>
 
@@ -9,7 +10,6 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
-#include <thread>
 #include <utility>
 
 namespace redlock::detail {
@@ -54,7 +54,7 @@ public:
             (kind == Event::Kind::lost && std::exchange(loss_sent_, true))) {
             return;
         }
-        Frame self{std::this_thread::get_id(), callers_};
+        Frame self{this_thread_id(), callers_};
         callers_ = &self;
         lock.unlock();
         observer_->emit(lease_->event(kind, error), lease_->config->key, cause,
@@ -87,7 +87,7 @@ public:
     /// Waits for another thread's `close`, except inside a callback, which would wait for itself.
     void await_close(Time deadline) noexcept {
         if (std::unique_lock lock{mutex_}; observer_ && !in_callback(true)) {
-            while ((state_ < State::own_closed || callers_ != nullptr) &&
+            while ((state_ == State::open || callers_ != nullptr) &&
                    wait_once(changed_, lock, deadline)) {
             }
             state_ = std::max(state_, State::own_closed);
@@ -104,7 +104,7 @@ private:
 
     /// A thread that is inside `on_event` for this hold. They form a list across their stacks.
     struct Frame {
-        std::thread::id thread;
+        ThreadId thread;
         Frame* next;
     };
 
@@ -121,7 +121,7 @@ private:
     /// Whether the calling thread, or else any other thread, is inside `on_event`.
     [[nodiscard]] bool in_callback(bool this_thread) const noexcept {
         const Frame* caller = callers_;
-        while (caller != nullptr && (caller->thread == std::this_thread::get_id()) != this_thread) {
+        while (caller != nullptr && (caller->thread == this_thread_id()) != this_thread) {
             caller = caller->next;
         }
         return caller != nullptr;

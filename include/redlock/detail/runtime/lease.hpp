@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/fifo_semaphore.hpp>
 #include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/protocol/grant.hpp>
 #include <redlock/detail/protocol/renew.hpp>
@@ -59,6 +60,15 @@ public:
         }
     }
 
+    /// Whether a release may be sent, because the hold's writes have all had their answers or their
+    /// time. If not, it takes a place behind them in `turn`, and `waker` is woken when they have.
+    bool writes_have_ended(std::optional<FifoSemaphore::Permit>& turn, Waker& waker) {
+        if (!turn && unsettled > 0) {
+            turn.emplace(write_turn, 1, waker);
+        }
+        return !turn || turn->granted();
+    }
+
     /// Announces the loss. It is defined with `HoldEvents`.
     inline void call_back() noexcept override;
 
@@ -67,6 +77,13 @@ public:
     const Time sent; ///< Its first ttl counts from then.
     const Time began;
     Validity validity;
+    /// The calls of the hold that may yet act on the server under its token: those under way, and
+    /// those that got no answer. A call counts itself before it checks the validity, and whoever
+    /// ends the hold reads the count afterwards, so one of the two sees the other.
+    std::atomic<std::size_t> unsettled{0};
+
+    FifoSemaphore write_turn{1}; ///< Its writes, and then its release, go one after another.
+
     bool observed = false;            ///< Somebody listens for its events.
     std::weak_ptr<HoldEvents> events; ///< The I/O thread never locks this.
 

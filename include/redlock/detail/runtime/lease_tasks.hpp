@@ -94,7 +94,9 @@ public:
           schedule_{schedule}, lease_{lease} {}
 
 private:
-    [[nodiscard]] bool wanted() noexcept override { return lease_->validity.valid(); }
+    [[nodiscard]] bool wanted(LookMachine& /*look*/) noexcept override {
+        return lease_->validity.valid();
+    }
 
     void on_look(LookMachine& look, Time /*now*/) override {
         if (!look.result().fault && !look.result().yes) {

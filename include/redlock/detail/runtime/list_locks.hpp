@@ -8,7 +8,6 @@
 #include <list>
 #include <set>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -41,7 +40,7 @@ private:
               call(config, routine(inspect_request(config))) {}
 
         static Request routine(Request request) {
-            request.path = Path::routine;
+            request.lane = Request::routine_lane;
             return request;
         }
 
@@ -61,7 +60,7 @@ private:
     [[nodiscard]] std::set<std::string> scan() const {
         const Span io_timeout = to_span(Options{}.io_timeout);
         std::set<std::string> keys;
-        for (Time give_up = never;; std::this_thread::sleep_for(Millis{50})) {
+        for (Time give_up = never;; sleep_for(Millis{50})) {
             throw_if_shut_down();
             const Fault fault = core_.find_keys(pattern_, io_timeout, stop_, keys);
             throw_if_shut_down();

@@ -121,10 +121,9 @@ public:
 
     /// Offers a hold that has just been given up to the next caller. `until` is how long it would
     /// have been valid. If that cannot be done, the run ends and the key is still to be released.
-    bool pass_on(const LockConfig& config, const std::string& token, Path path, Time until) noexcept
-        try {
+    bool pass_on(const LockConfig& config, const std::string& token, Time until) noexcept try {
         const Time now = Clock::now();
-        Grant grant{token, until - (valid_until(now, config.ttl) - now), now, path};
+        Grant grant{token, until - (valid_until(now, config.ttl) - now), now};
         // A hold is not passed on once its renewal is due, so a run cannot outlast its key
         // unawares. Nor is one that was extended past its ttl, which the next holder has not asked
         // for.

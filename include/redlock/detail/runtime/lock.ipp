@@ -24,9 +24,15 @@ inline Guard acquire_blocking(const std::shared_ptr<Lock>& lock, RetryBudget& bu
     Signal signal;
     const std::unique_ptr<AcquireCall> call =
         lock->backend->make_acquire({signal, std::move(stop)}, lock, budget, extras);
-    budget.begin(Clock::now());
     run_blocking(*call, *lock->backend, signal);
     return call->finish();
+}
+
+inline void await_writes(Lease& lease, Time deadline) {
+    Signal signal;
+    std::optional<FifoSemaphore::Permit> turn;
+    while (!lease.writes_have_ended(turn, signal) && signal.wait_until(deadline)) {
+    }
 }
 
 Server::Server(redisContext* context) : backend{std::make_shared<ContextBackend>(context)} {}
@@ -43,6 +49,7 @@ BasicLock::~BasicLock() = default;
 
 Guard BasicLock::acquire(const std::shared_ptr<Lock>& lock, RetryBudget budget,
                          std::stop_token stop, const std::string_view* adopted) {
+    budget.begin(Clock::now());
     return acquire_blocking(lock, budget, std::move(stop), {.adopted = adopted});
 }
 
@@ -61,7 +68,9 @@ Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
         if (was_until.value_or(Time{}) != Time{}) {
             hold->end_run();
             const std::string_view token = hold->lease->token;
-            reader = acquire_blocking(lock, budget, {}, {.adopted = &token, .path = hold->path});
+            budget.begin(Clock::now());
+            await_writes(*hold->lease, lock->config->io_deadline(budget.start()));
+            reader = acquire_blocking(lock, budget, {}, {.adopted = &token});
             if (!reader) {
                 hold->lease->lose_in_hindsight();
                 lock->backend->note_release(*hold->lease->config, true);

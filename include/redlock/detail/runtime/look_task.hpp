@@ -20,15 +20,15 @@ protected:
         : SimpleTask{driver}, tracker_{tracker}, config_{std::move(config)},
           machine_{*config_, std::move(request)} {}
 
-    /// Whoever makes this false also wakes the task.
-    [[nodiscard]] virtual bool wanted() noexcept = 0;
+    /// Whoever makes this false also wakes the task. It may bring the next `look` forward.
+    [[nodiscard]] virtual bool wanted(LookMachine& look) noexcept = 0;
 
     /// A look has ended, with the result that `look` has.
     virtual void on_look(LookMachine& look, Time now) = 0;
 
 private:
     Step resume(Time now) final try {
-        while (wanted()) {
+        while (wanted(machine_)) {
             Tracker::Key& key = key_ ? *key_ : key_.emplace(tracker_, *config_, *this);
             const Step step = machine_.resume(now, key.status());
             if (step.kind == Step::Kind::subscribe) {

@@ -7,11 +7,11 @@
 #include <redlock/detail/runtime/timetable.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -20,6 +20,9 @@ namespace redlock::detail {
 /// The loop driver: runs any number of operations on a Client's I/O thread, with their requests
 /// pipelined on shared connections. That thread never runs the user's code, and never waits for a
 /// name or for one server.
+///
+/// Once it has been stopped it still works: a new task starts the thread again, which then ends by
+/// itself when it has nothing to do.
 class LoopDriver {
     struct InFlight;
 
@@ -67,40 +70,49 @@ public:
     /// Starts the thread, unless it runs or has been stopped; or throws.
     void start() {
         const std::lock_guard lock{mutex_};
-        if (!interrupt_ && !stopping_) {
-            auto interrupt = std::make_unique<PollEvent>();
-            thread_ = start_thread([this] { run(); });
-            interrupt_ = std::move(interrupt);
+        if (!stopped_) {
+            need_thread();
         }
     }
 
-    /// Ends the thread. Tasks that have not finished fail with `reason`. Its connections have
-    /// until `replies_by` to answer what they still owe.
-    void stop(std::exception_ptr reason, Time replies_by) noexcept {
+    /// Ends the thread. Tasks that have not finished fail with `reason`. One that another thread
+    /// spawns meanwhile is not among them, and starts the thread again.
+    void stop(std::exception_ptr reason) noexcept {
         const std::lock_guard one_at_a_time{stop_mutex_}; // So that every caller waits for the end.
         std::unique_lock lock{mutex_};
-        if (!stopping_) {
-            reason_ = std::move(reason);
-            replies_by_ = replies_by;
-            stopping_ = true;
-        }
-        std::thread thread = std::move(thread_);
+        reason_ = std::move(reason);
+        stopping_ = stopped_ = true;
+        Thread thread = std::move(thread_);
         interrupt(lock);
-        if (thread.joinable()) {
-            thread.join();
+        thread.join();
+        lock.lock();
+        stopping_ = false;
+        try {
+            while (!latecomers_.empty()) {
+                enter(tasks_.insert(latecomers_.extract(latecomers_.begin())));
+            }
+            if (first_due(tasks_) < on_callback_thread) {
+                need_thread();
+            }
+        } catch (const std::exception&) {
+            fail_all(lock);
         }
     }
 
-    /// Tasks take their first steps in order of `when`. False if the thread is not running.
-    bool spawn(const std::shared_ptr<Task>& task, Time when) {
+    [[nodiscard]] bool stopped() const noexcept { return stopped_; }
+    [[nodiscard]] bool running() const noexcept { return running_; }
+
+    /// Tasks take their first steps in order of `when`. It throws if the thread cannot be started.
+    void spawn(const std::shared_ptr<Task>& task, Time when) {
         std::unique_lock lock{mutex_};
-        if (!interrupt_ || stopping_) {
-            return false;
+        if (!stopping_) {
+            need_thread();
+            enter(tasks_.emplace(when, task));
+            interrupt(lock);
+        } else if (this_thread_id() != thread_id_) {
+            // What the failing tasks themselves leave behind would keep the thread for ever.
+            latecomers_.emplace(when, task);
         }
-        task->entry_ = tasks_.emplace(when, task);
-        task->state_ = Task::State::waiting;
-        interrupt(lock);
-        return true;
     }
 
     /// Makes the thread call `each_turn` again before it sleeps.
@@ -112,6 +124,10 @@ public:
 
     /// Whether routine requests get a connection of their own. Set it before the thread starts.
     bool routine_connection = true;
+
+    /// For how long the thread reads the replies that are still owed, before it closes their
+    /// connections and ends. Set it before the thread starts.
+    Span last_replies_within{};
 
 private:
     using State = Task::State;
@@ -133,7 +149,6 @@ private:
 
         void answer(Result&& result) noexcept {
             if (exchange != nullptr) {
-                result.path = Path::shared;
                 std::exchange(exchange, nullptr)->result = std::move(result);
                 task.in_flight_[index] = nullptr;
                 if (--task.unanswered_ == 0) {
@@ -160,34 +175,69 @@ private:
         std::shared_ptr<Task> task;
     };
 
+    void need_thread() {
+        if (!running_) {
+            thread_.join(); // It has nothing left to do but to return.
+            interrupt_ = interrupt_ ? std::move(interrupt_) : std::make_unique<PollEvent>();
+            thread_ = Thread{[this] { run(); }};
+            running_ = true;
+        }
+    }
+
+    void enter(Timetable::iterator entry) noexcept {
+        Task& task = static_cast<Task&>(*entry->second);
+        task.entry_ = entry;
+        task.state_ = State::waiting;
+        needed_until_ = stopped_ ? Clock::now() + linger : Time{};
+    }
+
     void run() noexcept {
-        {
-            EventLoop loop{Pipeline::Users::many, observer_};
-            // The last turn writes the clean-ups that callers have only just left behind.
-            for (bool last = false; !last;) {
-                try {
-                    last = stopping_;
-                    turn(loop);
-                } catch (...) {
-                    // A pipeline may have been left half way through a reply, so all start afresh.
-                    loop.close_all(out_of_memory());
-                    std::this_thread::sleep_for(Millis{1});
-                }
-            }
-            loop.await_replies(replies_by_);
-        }
         std::unique_lock lock{mutex_};
-        stopped_ = true;
-        while (first_due(tasks_) < on_callback_thread) {
-            fail(static_cast<Task&>(*tasks_.begin()->second), lock);
+        thread_id_ = this_thread_id();
+        do {
+            lock.unlock();
+            const bool stopping = drive();
             lock.lock();
+            if (stopping) {
+                fail_all(lock);
+            }
+        } while (first_due(tasks_) < on_callback_thread);
+        thread_id_ = {};
+        running_ = false;
+    }
+
+    /// Takes turns until it is being stopped, which it returns, or is no longer needed.
+    bool drive() noexcept {
+        EventLoop loop{Pipeline::Users::many, observer_};
+        bool stopping = false;
+        // The last turn writes the clean-ups that callers have only just left behind.
+        while (!stopping && (stopping_ || needed())) {
+            try {
+                stopping = stopping_;
+                turn(loop);
+            } catch (...) {
+                // A pipeline may have been left half way through a reply, so all start afresh.
+                loop.close_all(out_of_memory());
+                sleep_for(Millis{1});
+            }
         }
+        loop.await_replies(Clock::now() + last_replies_within);
+        return stopping;
+    }
+
+    bool needed() noexcept {
+        if (!stopped_) {
+            return true;
+        }
+        const std::lock_guard lock{mutex_};
+        return !tasks_.empty() || Clock::now() < needed_until_ || callbacks_.has_backlog();
     }
 
     void turn(EventLoop& loop) {
         for (int count = 0; count < jobs_per_turn && step_next(loop); ++count) {
         }
-        Time until = each_turn_(loop, Clock::now());
+        const Time now = Clock::now();
+        Time until = std::min(each_turn_(loop, now), stopped_ ? now + linger : never);
         std::unique_lock lock{mutex_};
         until = std::exchange(notified_, false) || stopping_ ? Time{}
                                                              : std::min(until, first_due(tasks_));
@@ -235,7 +285,9 @@ private:
         for (Exchange& exchange : exchanges) {
             try {
                 const auto sent = std::make_shared<InFlight>(task, exchange);
-                sent->request.path = routine_connection ? sent->request.path : Path::shared;
+                if (!routine_connection && sent->request.lane == Request::routine_lane) {
+                    sent->request.lane = 0;
+                }
                 router_.send(loop, sent->request, exchange.deadline,
                              [this, &loop, sent](Result&& result) {
                                  if (sent->exchange == nullptr && result.yes) {
@@ -270,8 +322,7 @@ private:
     /// Sends the request's undo, if it has one, behind it on the same connections.
     bool undo(EventLoop& loop, InFlight& sent) noexcept try {
         for (Request& undo : sent.request.undo) {
-            undo.path = sent.request.path;
-            undo.replicas = sent.request.replicas;
+            undo.lane = sent.request.lane_taken();
             router_.send(loop, undo, Clock::now() + Millis{60'000},
                          [kept = sent.shared_from_this()](Result&&) {});
         }
@@ -297,7 +348,7 @@ private:
 
     void take_back(Task& task) noexcept {
         std::unique_lock lock{mutex_};
-        if (stopped_) {
+        if (!running_) {
             fail(task, lock);
             return;
         }
@@ -308,6 +359,13 @@ private:
     void fail(Task& task, std::unique_lock<std::mutex>& lock) noexcept {
         task.operation().fail(reason_);
         finish(task, lock);
+    }
+
+    void fail_all(std::unique_lock<std::mutex>& lock) noexcept {
+        while (first_due(tasks_) < on_callback_thread) {
+            fail(static_cast<Task&>(*tasks_.begin()->second), lock);
+            lock.lock();
+        }
     }
 
     /// Takes the task off the loop, and unlocks.
@@ -346,22 +404,29 @@ private:
     static constexpr Time on_callback_thread = never;
     static constexpr Time until_woken = never - Span{1};
 
+    /// After a stop, the thread stays this long for the next task, which can use its connections.
+    static constexpr Millis linger{100};
+
     Router& router_;
     CallbackRunner& callbacks_;
     ConnectionObserver& observer_;
     const std::function<Time(EventLoop&, Time)> each_turn_;
-    std::atomic<bool> stopping_{false};
-    Time replies_by_{}; ///< Written once, before `stopping_`.
+    // These three change under the mutex.
+    std::atomic<bool> running_{false};
+    std::atomic<bool> stopping_{false}; ///< `stop` is waiting for the thread.
+    std::atomic<bool> stopped_{false};  ///< `stop` has been called.
 
     std::mutex stop_mutex_;
     std::mutex mutex_;
     std::unique_ptr<PollEvent> interrupt_; ///< Set once the thread has started.
-    std::thread thread_;
-    Timetable tasks_; ///< Every task, by when it is to be resumed.
+    Thread thread_;
+    ThreadId thread_id_;
+    Timetable tasks_;      ///< Every task, by when it is to be resumed.
+    Timetable latecomers_; ///< Those that were spawned while it was being stopped.
+    Time needed_until_{};
     std::exception_ptr reason_;
     bool asleep_ = false;
     bool notified_ = false;
-    bool stopped_ = false;
 };
 
 /// A task that is its own operation, and has nothing to tell the user.

@@ -2,6 +2,7 @@
 
 #include <redlock/detail/route/router.hpp>
 #include <redlock/detail/runtime/loop_driver.hpp>
+#include <redlock/detail/runtime/pending_releases.hpp>
 
 #include <map>
 #include <memory>
@@ -27,36 +28,40 @@ public:
         FifoSemaphore releases{2'048};
     };
 
-    Sender(Router& router, LoopDriver& driver, ConnectionObserver& observer, bool quorum) noexcept
-        : router_{router}, driver_{driver}, observer_{observer}, quorum_{quorum} {}
+    Sender(Router& router, LoopDriver& driver, ConnectionObserver& observer,
+           PendingReleases& releases) noexcept
+        : router_{router}, driver_{driver}, observer_{observer}, releases_{releases} {}
 
     Capacity& capacity_for(std::string_view key) { return capacity(router_.pool_for(key)); }
 
-    /// Blocks until each exchange has its result. `start_driver` is called if that is needed.
-    template <class Start>
-    void send(std::span<Exchange> exchanges, const Operation* operation, Start start_driver) {
-        // A vote does not wait for slow servers, so on a quorum a release has to take the same
-        // connections as its acquire, or it could overtake that.
-        const Path path = exchanges.front().request.path;
-        const bool own =
-            exchanges.size() == 1 && !(quorum_ && path != Path::any && path != Path::own);
-        const Time wait_until = quorum_ && path == Path::own ? exchanges.front().deadline : Time{};
-        if ((own && send_on_own(exchanges.front(), operation, wait_until)) ||
-            (start_driver() && relay(exchanges, operation))) {
+    /// Blocks until each exchange has its result.
+    void send(std::span<Exchange> exchanges, const Operation* operation) {
+        // On the caller's own connection a request could overtake a release in the background.
+        Exchange& first = exchanges.front();
+        if (exchanges.size() == 1 && !releases_.any(first.request.key()) &&
+            send_on_own(first, operation, Time{})) {
             return;
+        }
+        Fault obstacle = no_time_left();
+        try {
+            if (relay(exchanges, operation)) {
+                return;
+            }
+        } catch (const Error& no_thread) {
+            obstacle.text = no_thread.what(); // The caller waits for a connection instead.
         }
         for (Exchange& exchange : exchanges) {
             if (!send_on_own(exchange, operation, exchange.deadline)) {
-                exchange.result = no_time_left();
+                exchange.result = {obstacle};
             }
         }
     }
 
-    void close_idle_connections(Time replies_by) noexcept {
+    void close_idle_connections() noexcept {
         std::unique_lock lock{mutex_};
         for (auto& [number, server] : servers_) {
             lock.unlock(); // No server is ever erased, so the loop keeps its place.
-            server.pool.close_idle(replies_by);
+            server.pool.close_idle();
             lock.lock();
         }
     }
@@ -95,9 +100,7 @@ private:
         bool sent_ = false;
     };
 
-    static Result no_time_left() {
-        return {{Cause::unready, "no time was left for a request", true}};
-    }
+    static Fault no_time_left() { return {Cause::unready, "no time was left for a request", true}; }
 
     Capacity& capacity(const PoolChoice& choice) {
         const std::lock_guard lock{mutex_};
@@ -107,10 +110,13 @@ private:
     /// False if no connection was free by `wait_until`.
     bool send_on_own(Exchange& exchange, const Operation* operation, Time wait_until) {
         if (Clock::now() >= exchange.deadline) {
-            exchange.result = no_time_left();
+            exchange.result = {no_time_left()};
             return true;
         }
         const PoolChoice choice = router_.pool_for(exchange.request.key());
+        if (choice.size == 0) {
+            return false;
+        }
         AbandonTimer timer;
         bool abandoned = false;
         std::optional<Result> result = capacity(choice).pool.run(
@@ -134,13 +140,14 @@ private:
             return false;
         }
         const auto task = std::make_shared<Relay>(driver_, exchanges, operation);
-        return driver_.spawn(task, Time{}) && task->wait();
+        driver_.spawn(task, Clock::now());
+        return task->wait();
     }
 
     Router& router_;
     LoopDriver& driver_;
     ConnectionObserver& observer_;
-    bool quorum_;
+    PendingReleases& releases_;
     std::mutex mutex_;
     std::map<std::size_t, Capacity> servers_;
 };

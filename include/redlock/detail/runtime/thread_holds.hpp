@@ -2,7 +2,7 @@
 
 #include <redlock/detail/os/thread_id.hpp>
 #include <redlock/detail/runtime/acquire_call.hpp>
-#include <redlock/detail/runtime/hold_calls.hpp>
+#include <redlock/detail/runtime/release_call.hpp>
 #include <redlock/guard.hpp>
 
 #include <algorithm>
@@ -11,7 +11,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 
 namespace redlock::detail {
 
@@ -23,7 +22,7 @@ public:
 
     struct Entry {
         std::uint64_t thread;
-        std::thread::id reusable_id = std::this_thread::get_id();
+        ThreadId reusable_id = this_thread_id();
         Mode mode = Mode::none; ///< With `none`, it only gives `guard()` a guard to return.
         Guard guard{};
         std::size_t depth = 1; ///< For a recursive lock.
@@ -48,7 +47,7 @@ public:
         }
         // A spare that has this thread's reusable id belongs to a thread that has ended.
         const auto stale = std::find_if(spares_.begin(), spares_.end(), [](const Entry& entry) {
-            return entry.reusable_id == std::this_thread::get_id();
+            return entry.reusable_id == this_thread_id();
         });
         ended.splice(ended.end(), spares_, stale,
                      stale == spares_.end() ? stale : std::next(stale));
@@ -82,6 +81,7 @@ public:
             taken.splice(taken.end(), held_, entry);
         }
         inside_.release(weight_of(mode));
+        Signal signal;
         std::optional<ReleaseCall> call;
         const std::shared_ptr<Hold> hold = GuardAccess::hold(taken.front().guard);
         // The next thread goes on after the release, so that it finds the key free; and before the
@@ -89,13 +89,13 @@ public:
         // the hold needs its turn first.
         const bool turn_first = hold && hold->lease->config->hands_over_locally();
         if (hold) {
-            call.emplace(hold);
+            call.emplace(hold, signal).need_no_answer();
         }
         if (mode == Mode::exclusive && turn_first) {
             turn_.release(everything);
         }
         if (call) {
-            run_blocking(*call, *hold->lock->backend);
+            run_blocking(*call, *hold->lock->backend, signal);
         }
         if (mode == Mode::exclusive && !turn_first) {
             turn_.release(everything);

@@ -1,16 +1,15 @@
 #pragma once
 
+#include <redlock/detail/os/thread_id.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/runtime/callback_runner.hpp>
 #include <redlock/detail/runtime/lock.hpp>
 #include <redlock/watch.hpp>
 
-#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 
 namespace redlock::detail {
@@ -24,18 +23,19 @@ public:
                 std::unique_ptr<HolderCallback> callback) noexcept
         : callbacks_{callbacks}, config_{lock.config}, user_{std::move(callback), lock.observer} {}
 
-    [[nodiscard]] bool closed() const noexcept { return closed_; }
-
-    void found(std::optional<Holder> holder) {
+    /// The watches of one key share what is found.
+    void found(std::shared_ptr<const std::optional<Holder>> holder) {
         const std::lock_guard lock{mutex_};
         latest_ = std::move(holder);
-        has_news_ = !has_told_ || !same_holder(latest_, told_);
+        has_news_ = !told_ || !same_holder(*latest_, *told_);
+        failing_ = false;
         post_if_needed();
     }
 
+    /// The observer hears only of the first of a run of failures.
     void failed(const Fault& fault) {
         const std::lock_guard lock{mutex_};
-        if (user_.observer) {
+        if (user_.observer && !std::exchange(failing_, true)) {
             fault_ = fault;
             post_if_needed();
         }
@@ -45,8 +45,8 @@ public:
     void close() noexcept {
         std::unique_lock lock{mutex_};
         closed_ = true;
-        if (caller_ != std::this_thread::get_id()) {
-            returned_.wait(lock, [this] { return caller_ == std::thread::id{}; });
+        if (caller_ != this_thread_id()) {
+            returned_.wait(lock, [this] { return caller_ == ThreadId{}; });
             destroy_user_code(lock);
         }
     }
@@ -70,7 +70,7 @@ private:
         if (closed_) {
             return;
         }
-        caller_ = std::this_thread::get_id();
+        caller_ = this_thread_id();
         if (const Fault fault = std::exchange(fault_, {})) {
             lock.unlock();
             user_.observer->emit({.kind = Event::Kind::error, .error = fault.code()}, config_->key,
@@ -78,10 +78,9 @@ private:
             lock.lock();
         } else if (std::exchange(has_news_, false)) {
             told_ = std::move(latest_);
-            has_told_ = true;
             lock.unlock();
             try {
-                user_.callback->call(told_);
+                user_.callback->call(*told_);
             } catch (...) {
                 // As with every callback, what it throws is dropped.
             }
@@ -109,17 +108,18 @@ private:
 
     CallbackRunner& callbacks_;
     const std::shared_ptr<const LockConfig> config_;
-    std::atomic<bool> closed_{false};
 
     std::mutex mutex_;
     std::condition_variable returned_;
     UserCode user_;
-    std::optional<Holder> latest_;
-    std::optional<Holder> told_; ///< What the callback was last given, or is being given.
-    Fault fault_;                ///< A failure that the observer has yet to hear of.
-    std::thread::id caller_;     ///< The thread that is in the user's code, if one is.
-    bool has_news_ = false;      ///< The callback is to be given `latest_`.
-    bool has_told_ = false;
+    std::shared_ptr<const std::optional<Holder>> latest_;
+    std::shared_ptr<const std::optional<Holder>>
+        told_;              ///< What the callback was last given, or is being given.
+    Fault fault_;           ///< A failure that the observer has yet to hear of.
+    ThreadId caller_;       ///< The thread that is in the user's code, if one is.
+    bool has_news_ = false; ///< The callback is to be given `latest_`.
+    bool failing_ = false;
+    bool closed_ = false;
     bool posted_ = false; ///< It is waiting for a callback thread, or is on one.
 };
 
