@@ -78,6 +78,8 @@ REDLOCK_DECL Async<std::vector<Guard>> async_acquire_keys(const Server& server,
                                                           RetryBudget budget, std::stop_token stop);
 REDLOCK_DECL Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold);
 REDLOCK_DECL Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Span span);
+REDLOCK_DECL Async<bool> async_write(const std::shared_ptr<Hold>& hold,
+                                     const std::vector<std::vector<std::string>>& commands);
 REDLOCK_DECL Async<Release> async_release(const std::shared_ptr<Hold>& hold);
 } // namespace detail
 
@@ -99,6 +101,12 @@ Async<std::vector<Guard>> async_acquire_all(const detail::Server& server,
 }
 
 template <class> Async<std::uint64_t> Guard::async_fence() { return detail::async_fence(hold_); }
+template <class>
+// NOLINTNEXTLINE(*-value-param): an Async owns its arguments.
+Async<bool> Guard::async_write(std::vector<std::vector<std::string>> commands) {
+    return detail::async_write(hold_, commands);
+}
+
 template <class> Async<Release> Guard::async_release() { return detail::async_release(hold_); }
 
 template <class Rep, class Period>

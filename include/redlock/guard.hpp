@@ -14,6 +14,7 @@
 #include <stop_token>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace redlock {
 
@@ -48,7 +49,8 @@ public:
         return *this;
     }
 
-    /// Releases. For a guard that came from an `Async`, that happens in the background.
+    /// Releases. With `Options::background_release`, and for a guard that came from an `Async`,
+    /// that happens in the background.
     ~Guard() {
         if (hold_) {
             let_go();
@@ -73,12 +75,13 @@ public:
     /// key can expire, and within one renewal of its deletion. Once this has been called and the
     /// hold is a second old, a deletion is noticed within 200 ms, or in about a second on a server
     /// without client tracking. On a borrowed context nothing runs in the background, so it stops
-    /// when `extend`, `fence` or `release` finds out.
+    /// when `extend`, `fence`, `write` or `release` finds out.
     [[nodiscard]] REDLOCK_DECL std::stop_token lost_token() const noexcept;
 
     /// A number above the fence of every earlier exclusive hold of this key, so that a resource can
-    /// refuse a holder that was paused. The first call asks the server, and later ones repeat its
-    /// answer. Throws `Errc::lost` if the hold ended first, and `std::logic_error` for a permit.
+    /// refuse a holder that was paused. The first call asks the server, unless the lock is
+    /// `fenced`, and later ones repeat its answer. Throws `Errc::lost` if the hold ended first, and
+    /// `std::logic_error` for a permit.
     [[nodiscard]] REDLOCK_DECL std::uint64_t fence();
 
     /// Makes the hold last at least `ttl` from now; it never shortens one. False: it has been lost.
@@ -86,6 +89,21 @@ public:
     template <class Rep, class Period> bool extend(std::chrono::duration<Rep, Period> ttl) {
         return extend_by(detail::to_span(ttl));
     }
+
+    /// Runs `commands` on the lock's server, in one atomic step, only if the key still holds this
+    /// token there. False, with nothing run and the hold lost, if it does not. Each command's
+    /// second word is its key, and replies are dropped. It waits for `Options::replicas`.
+    ///
+    ///     guard.write({{"DECR", "{shop}:stock"}, {"RPUSH", "{shop}:orders", order}})
+    ///
+    /// As with MULTI, a command that fails does not undo those before it. Those after it do not
+    /// run, and the `Error` names it. A write is never sent twice: if its outcome is unknown it
+    /// throws, and says so. A hold's writes and then its release run in the order of their calls.
+    ///
+    /// Throws `std::invalid_argument`, with nothing sent, on a quorum; for a reader or a permit;
+    /// for the lock's own key or a key in another Cluster slot; and past 10,000 commands, 5,000
+    /// words in one, 100,000 in all, or 16 MiB.
+    REDLOCK_DECL bool write(const std::vector<std::vector<std::string>>& commands);
 
     /// Ends the hold, within one `io_timeout`. A second call repeats the answer; an empty guard
     /// answers `lost`. No event for this hold starts after it has returned.
@@ -96,6 +114,7 @@ public:
     template <class = void> Async<std::uint64_t> async_fence();
     template <class Rep, class Period>
     Async<bool> async_extend(std::chrono::duration<Rep, Period> ttl);
+    template <class = void> Async<bool> async_write(std::vector<std::vector<std::string>> commands);
     template <class = void> Async<Release> async_release();
 
     /// The lock's key; empty for an empty guard.

@@ -21,6 +21,15 @@ struct Holder {
         other,     ///< Not a lock: a list, a hash or other data under the lock's name.
     };
 
+    /// One hold of the key.
+    struct Entry {
+        std::string token{};                            ///< What `revoke` takes.
+        std::string owner{};                            ///< As `Holder::owner`.
+        std::optional<std::chrono::milliseconds> ttl{}; ///< Until it ends. Empty if it never does.
+        std::size_t permits = 1; ///< How many of a semaphore's permits it has; otherwise 1.
+        std::optional<std::chrono::milliseconds> age{}; ///< As `Holder::age`.
+    };
+
     /// The holder's token; among several, the one that lasts longest. Empty for `Kind::other`.
     std::string token{};
     /// Time until the key expires. Empty if it never does.
@@ -39,6 +48,14 @@ struct Holder {
     /// For `Kind::permits`, the limit that they were taken with; otherwise 0. A `Semaphore` with
     /// another limit waits until all of them are back.
     std::size_t limit = 0;
+
+    /// Time since the hold began; among several, since the oldest did. It is known from the hold's
+    /// first renewal or `extend`, so it is empty for a young hold, for one that is never renewed,
+    /// and for those of earlier releases and of other libraries.
+    std::optional<std::chrono::milliseconds> age{};
+
+    /// Each hold, up to a thousand, with those that end soonest first. A reservation is not one.
+    std::vector<Entry> holders{};
 };
 
 /// One lock that `Client::list` found.

@@ -146,6 +146,11 @@ public:
     /// holder finds out as `Guard::lost_token` describes. False if there was no key.
     bool force_unlock() { return core_.force_unlock(); }
 
+    /// Ends the one hold whose token this is, as `holder()` gave it, and serves the next waiter. It
+    /// may be a hold of any kind, with all its permits. False, with nothing changed, if the key has
+    /// no such hold any more. The holder finds out as `Guard::lost_token` describes.
+    bool revoke(std::string_view token) { return core_.revoke(token); }
+
 protected:
     using Side = detail::Side;
 

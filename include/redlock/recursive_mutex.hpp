@@ -57,6 +57,7 @@ public:
     using Mutex<Retry>::key;
     using Mutex<Retry>::holder;
     using Mutex<Retry>::watch;
+    using Mutex<Retry>::revoke;
     using Mutex<Retry>::force_unlock;
 };
 

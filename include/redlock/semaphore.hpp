@@ -72,6 +72,7 @@ public:
     using Mutex<Retry>::key;
     using Mutex<Retry>::holder;
     using Mutex<Retry>::watch;
+    using Mutex<Retry>::revoke;
     /// Takes back every permit.
     using Mutex<Retry>::force_unlock;
 

@@ -49,6 +49,7 @@ public:
     using Mutex<Retry>::key;
     using Mutex<Retry>::holder;
     using Mutex<Retry>::watch;
+    using Mutex<Retry>::revoke;
     /// Removes the writer, or all readers.
     using Mutex<Retry>::force_unlock;
 

@@ -6,8 +6,11 @@
 
 #include <redlock/client.hpp>
 
+#include <chrono>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace redlock::detail {
 class FakeServer;
@@ -43,7 +46,25 @@ public:
     /// their time is up, and a hold is lost when its ttl runs out. Keys go on expiring.
     REDLOCK_DECL void set_reachable(bool reachable) const noexcept;
 
+    /// The same for one Client alone, as if its process had died or been partitioned, until
+    /// `reconnect`. A Client of anything else throws `std::invalid_argument`.
+    REDLOCK_DECL void cut_off(const Client& client) const;
+    REDLOCK_DECL void reconnect(const Client& client) const;
+
+    /// Returns at once, as if that long had passed for every hold and key. A hold that could have
+    /// been renewed goes on, until its `max_hold`. One whose ttl has run out is lost, and has been
+    /// told as by `lose`. Keys and `min_hold` expire, waiters that are cut off lose their places,
+    /// and the next waiter is let in. The time limits of calls that are waiting do not move.
+    template <class Rep, class Period>
+    void advance(std::chrono::duration<Rep, Period> duration) const {
+        advance_by(detail::to_span(duration));
+    }
+
+    /// Every command that `Guard::write` has run, in order. The Fake only records them.
+    [[nodiscard]] REDLOCK_DECL std::vector<std::vector<std::string>> writes() const;
+
 private:
+    REDLOCK_DECL void advance_by(detail::Span span) const;
     std::shared_ptr<detail::FakeServer> server_;
 };
 

@@ -13,11 +13,13 @@ namespace redlock::detail {
 /// Gives each request to a `FakeServer`, on the event loop's next turn.
 class FakeRouter final : public Router {
 public:
-    explicit FakeRouter(std::shared_ptr<FakeServer> server) noexcept : server_{std::move(server)} {}
+    FakeRouter(std::shared_ptr<FakeServer> server, std::shared_ptr<const FakeLink> link) noexcept
+        : server_{std::move(server)}, link_{std::move(link)} {}
 
     void send(EventLoop& loop, const Request& request, Time /*deadline*/, Done done) override {
-        loop.at(Clock::now(),
-                [this, &request, done = std::move(done)] { done(server_->answer(request)); });
+        loop.at(Clock::now(), [this, &request, done = std::move(done)] {
+            done(server_->answer(request, *link_));
+        });
     }
 
     [[nodiscard]] PoolChoice pool_for(std::string_view /*key*/) override { return {.size = 8}; }
@@ -26,19 +28,23 @@ public:
 
 private:
     std::shared_ptr<FakeServer> server_;
+    std::shared_ptr<const FakeLink> link_;
 };
 
 /// A real Client's core, whose waiters and holders a `FakeServer` can reach with no connection.
 class FakeClient final : public ClientCore, public std::enable_shared_from_this<FakeClient> {
 public:
-    FakeClient(const std::shared_ptr<FakeServer>& server, const ClientOptions& options)
-        : ClientCore{{[server](HelperThreads&) { return std::make_shared<FakeRouter>(server); },
+    FakeClient(const std::shared_ptr<FakeServer>& server,
+               const std::shared_ptr<const FakeLink>& link, const ClientOptions& options)
+        : ClientCore{{[server, link](HelperThreads&) {
+                          return std::make_shared<FakeRouter>(server, link);
+                      },
                       fake_name, to_span(options.connect_timeout)},
                      options},
-          server_{*server} {}
+          server_{*server}, link_{link} {}
 
     void keep(const std::shared_ptr<Lease>& lease) override {
-        server_.add(lease, weak_from_this());
+        server_.add(lease, weak_from_this(), link_);
         ClientCore::keep(lease);
     }
 
@@ -49,17 +55,18 @@ public:
 
     [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& /*key*/,
                                                           Waker& waker) override {
-        return server_.subscribe(waker);
+        return server_.subscribe(waker, *link_);
     }
 
     [[nodiscard]] Fault find_keys(std::string_view pattern, Span /*io_timeout*/,
                                   const std::stop_token& /*stop*/,
                                   std::set<std::string>& keys) override {
-        return server_.find_keys(pattern, keys);
+        return server_.find_keys(pattern, keys, *link_);
     }
 
 private:
     FakeServer& server_; ///< The plan keeps it alive.
+    std::shared_ptr<const FakeLink> link_;
 };
 
 } // namespace redlock::detail

@@ -39,6 +39,20 @@ public:
         std::erase_if(queue_, [now](const auto& entry) { return entry.second.due <= now; });
     }
 
+    /// Makes every hold older by `span`. A waiter or a reservation ages only if its wake address is
+    /// `cut_off`, since the others would have gone on checking in.
+    template <class CutOff> void age_by(Span span, CutOff cut_off) {
+        for (auto& [token, hold] : holds_) {
+            if (!token.starts_with("next ") || cut_off(hold.address)) {
+                hold.ends -= span;
+                hold.began -= span;
+            }
+        }
+        for (auto& [ticket, waiter] : queue_) {
+            waiter.due -= cut_off(waiter.address) ? span : Span::zero();
+        }
+    }
+
     [[nodiscard]] bool unused() const noexcept { return holds_.empty() && queue_.empty(); }
     [[nodiscard]] bool taken() const noexcept { return !holds_.empty(); }
 
@@ -51,19 +65,21 @@ public:
                                   (mode_ == "r" || out() + want.size <= limit()));
     }
 
-    void admit(const std::string& token, const Want& want, Span ttl) {
+    void admit(const std::string& token, const Want& want, Span ttl,
+               const std::string& address = {}) {
         mode_ = want.mode;
-        holds_[token] = {now_ + ttl, want.size};
+        holds_[token] = {now_ + ttl, want.size, now_, address};
     }
 
-    void prolong(const std::string& token, Span ttl) {
-        Time& ends = holds_.at(token).ends;
-        ends = std::max(ends, now_ + ttl);
+    void prolong(const std::string& token, Span ttl) { keep_until(token, now_ + ttl); }
+
+    void keep_until(const std::string& token, Time ends) {
+        holds_.at(token).ends = std::max(end_of(token), ends);
     }
 
-    [[nodiscard]] Span left_to(const std::string& token) const {
-        return holds_.at(token).ends - now_;
-    }
+    [[nodiscard]] Time end_of(const std::string& token) const { return holds_.at(token).ends; }
+
+    [[nodiscard]] Span left_to(const std::string& token) const { return end_of(token) - now_; }
 
     /// Moves a hold to another token, to last exactly `ttl`.
     void move(const std::string& from, const std::string& to, Span ttl) {
@@ -102,8 +118,8 @@ public:
         for (const Waiter* next = first();
              next != nullptr && next->name != caller && !next->barrier && has_room(next->want);
              next = first()) {
-            admit("next " + next->name, next->want,
-                  std::min<Span>(Millis{1'000}, next->due - now_));
+            admit("next " + next->name, next->want, std::min<Span>(Millis{1'000}, next->due - now_),
+                  next->address);
             wake_first();
             queue_.erase(queue_.begin());
         }
@@ -164,18 +180,38 @@ public:
                           {.number = millis_until(last.ends)},
                           {.number = std::ssize(queue_)},
                           std::move(names),
-                          {.number = limit()}}};
+                          {.number = limit()},
+                          describe_holds()}};
     }
 
 private:
     struct Share {
         Time ends;
         int size = 1;
+        Time began;
+        std::string address; ///< Of the waiter that a reservation is for.
     };
     using Holds = std::map<std::string, Share>;
 
     static bool ends_sooner(const Holds::value_type& one, const Holds::value_type& other) noexcept {
         return one.second.ends < other.second.ends;
+    }
+
+    [[nodiscard]] Reply describe_holds() const {
+        Reply all;
+        for (const auto& [token, hold] : holds_) {
+            if (!token.starts_with("next ")) {
+                all.items.push_back({.items = {{.text = token},
+                                               {.number = millis_until(hold.ends)},
+                                               {.number = hold.size},
+                                               {.number = -millis_until(hold.began)}}});
+            }
+        }
+        std::stable_sort(
+            all.items.begin(), all.items.end(),
+            [](const Reply& one, const Reply& other) { return one[1].number < other[1].number; });
+        all.items.resize(std::min<std::size_t>(all.items.size(), 1'000));
+        return all;
     }
 
     [[nodiscard]] std::int64_t millis_until(Time when) const noexcept {

@@ -6,20 +6,28 @@
 #include <redlock/detail/protocol/fence.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/release.hpp>
+#include <redlock/detail/protocol/write.hpp>
 
 #include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace redlock::detail {
+
+/// What a `testing::Fake` stores beside its keys.
+struct FakeData {
+    std::int64_t last_fence = 0;
+    Commands writes; ///< What `Guard::write` has run.
+};
 
 /// Does to a `FakeKey` what one request's script would do to a server, and gives the same reply.
 class FakeScript {
 public:
-    FakeScript(const Request& request, FakeKey& key, std::int64_t& last_fence) noexcept
-        : request_{request}, key_{key}, last_fence_{last_fence} {}
+    FakeScript(const Request& request, FakeKey& key, FakeData& data) noexcept
+        : request_{request}, key_{key}, data_{data} {}
 
     /// Nothing if it is not a request about a lock.
     std::optional<Reply> run() {
@@ -50,6 +58,8 @@ private:
             add(fence_request(plain, "", "", ""), &FakeScript::fence);
             add(inspect_request(plain), &FakeScript::inspect);
             add(force_release_request(plain), &FakeScript::force_release);
+            add(revoke_request(plain, ""), &FakeScript::revoke);
+            add(write_request(plain, "", {}), &FakeScript::write);
         }
 
         std::map<std::string, Reply (FakeScript::*)()> by_digest;
@@ -159,7 +169,7 @@ private:
         return renew();
     }
 
-    Reply fence() { return {.number = key_.holds(token(), mode()) ? ++last_fence_ : 0}; }
+    Reply fence() { return {.number = key_.holds(token(), mode()) ? ++data_.last_fence : 0}; }
 
     Reply inspect() { return key_.describe(); }
 
@@ -170,9 +180,30 @@ private:
         return answer(existed);
     }
 
+    Reply revoke() {
+        const bool held = key_.remove(token());
+        key_.serve();
+        return answer(held);
+    }
+
+    Reply write() {
+        if (!key_.holds(token(), "x")) {
+            return answer(false);
+        }
+        for (std::size_t index = 1, at = 2; index < request_.keys; ++index) {
+            const std::size_t last = at + std::stoul(arg(at));
+            std::vector<std::string> command{arg(at + 1), word(index)};
+            for (at += 2; at <= last; ++at) {
+                command.push_back(arg(at));
+            }
+            data_.writes.push_back(std::move(command));
+        }
+        return answer(true);
+    }
+
     const Request& request_;
     FakeKey& key_;
-    std::int64_t& last_fence_;
+    FakeData& data_;
 };
 
 } // namespace redlock::detail

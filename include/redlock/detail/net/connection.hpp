@@ -69,24 +69,34 @@ public:
             return;
         }
         const Time asked = Clock::now();
+        const bool all_as_text = how.full_text;
         how.full_text = how.full_text || !may_send_digest(request.script);
         send(request, how,
              [this, &request, how, asked, done = std::move(done)](Reply&& reply,
                                                                   const Fault& fault) mutable {
                  Result result = interpret(std::move(reply), fault, &request);
                  result.sent = pipeline_.open() ? std::max(asked, pipeline_.opened_at()) : asked;
-                 conclude(request, how, std::move(result), std::move(done));
+                 if (request.follow_up.empty()) {
+                     conclude(request, how, std::move(result), std::move(done));
+                 } else {
+                     followed_.push_back({std::move(result), std::move(done), request, how});
+                 }
              });
+        if (!request.follow_up.empty()) {
+            send_follow_up(request, {how.deadline, how.asking, all_as_text});
+        }
     }
 
     void forget() noexcept {
         pipeline_.forget();
+        followed_.clear();
         unconfirmed_.clear();
         confirming_ = false;
     }
 
 private:
-    struct Write {
+    /// A request that has had its reply, and waits for one more.
+    struct Answered {
         Result result;
         Done done;
         const Request& request;
@@ -105,6 +115,21 @@ private:
                     ask(request, how, std::move(done));
                 }
             });
+    }
+
+    /// The two have one deadline, so their handlers run one after the other.
+    void send_follow_up(const Request& request, Delivery how) {
+        const Request& follow_up = request.follow_up.front();
+        how.full_text = how.full_text || !may_send_digest(follow_up.script);
+        send(follow_up, how, [this, script = follow_up.script](Reply&& reply, const Fault&) {
+            if (reply.type == Reply::Type::error) {
+                std::erase(scripts_, script); // The server may have lost its text.
+            }
+            Answered first = std::move(followed_.front());
+            followed_.pop_front();
+            first.result.follow_up = reply.number;
+            conclude(first.request, first.how, std::move(first.result), std::move(first.done));
+        });
     }
 
     /// False the first time that it is asked about a script, whose text is then sent.
@@ -206,7 +231,7 @@ private:
         confirming_ = true;
         int replicas = 0;
         Time deadline = never;
-        for (const Write& write : unconfirmed_) {
+        for (const Answered& write : unconfirmed_) {
             replicas = std::max(replicas, write.request.replicas);
             deadline = std::min(deadline, write.how.deadline);
         }
@@ -222,7 +247,7 @@ private:
 
     void settle(std::size_t covered, const Result& count) {
         for (; covered > 0; --covered) {
-            Write write = std::move(unconfirmed_.front());
+            Answered write = std::move(unconfirmed_.front());
             unconfirmed_.pop_front();
             const bool excused =
                 write.request.replicas_optional && (count.fault.cause == Cause::forbidden ||
@@ -247,7 +272,8 @@ private:
     std::unique_ptr<Report> report_;
     std::string identity_;
     std::vector<const Script*> scripts_;
-    std::list<Write> unconfirmed_;
+    std::list<Answered> followed_; ///< It waits for the reply to its follow-up.
+    std::list<Answered> unconfirmed_;
     bool confirming_ = false;
 };
 

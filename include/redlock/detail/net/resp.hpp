@@ -9,21 +9,27 @@
 #include <memory>
 #include <new>
 #include <string>
+#include <vector>
 
 namespace redlock::detail {
 
 /// Appends `command` to `out` in the Redis protocol. The function of hiredis without "Sds" in its
 /// name calls sprintf for each word, which would be a third of the instructions of a free lock.
 inline void encode(const Command& command, std::string& out) {
-    std::array<const char*, Command::max_words> starts{};
-    std::array<std::size_t, Command::max_words> lengths{};
+    std::array<const char*, Command::usual_words> few_starts{};
+    std::array<std::size_t, Command::usual_words> few_lengths{};
+    const std::size_t many = command.size() > Command::usual_words ? command.size() : 0;
+    std::vector<const char*> many_starts(many);
+    std::vector<std::size_t> many_lengths(many);
+    const char** const starts = many > 0 ? many_starts.data() : few_starts.data();
+    std::size_t* const lengths = many > 0 ? many_lengths.data() : few_lengths.data();
     for (std::size_t index = 0; index < command.size(); ++index) {
         starts[index] = command[index].data();
         lengths[index] = command[index].size();
     }
     char* bytes = nullptr;
-    const auto length = ::redisFormatSdsCommandArgv(&bytes, static_cast<int>(command.size()),
-                                                    starts.data(), lengths.data());
+    const auto length =
+        ::redisFormatSdsCommandArgv(&bytes, static_cast<int>(command.size()), starts, lengths);
     if (length < 0) {
         throw std::bad_alloc{};
     }

@@ -4,6 +4,7 @@
 #include <redlock/detail/protocol/budget.hpp>
 #include <redlock/detail/protocol/claim.hpp>
 #include <redlock/detail/protocol/conditions.hpp>
+#include <redlock/detail/protocol/fence.hpp>
 #include <redlock/detail/protocol/grant.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/pacing.hpp>
@@ -22,7 +23,7 @@ namespace redlock::detail {
 /// The acquire, for every kind of lock on every deployment: attempt, wait, and attempt again, until
 /// the lock is granted or the budget is used up; and then leave nothing behind on the server.
 ///
-///     waiting --> (undoing) --> attempting --> done, granted
+///     waiting --> (undoing) --> attempting --> (fencing) --> done, granted
 ///      |   ^                         |
 ///      |   |                   (taking_back)
 ///      |   +---- (asking_policy) <---+
@@ -36,6 +37,7 @@ public:
         waiting,       ///< Before the first attempt, or between two.
         undoing,       ///< Repeating the release of a spent token, whose key would keep us out.
         attempting,    ///< A SET or a check-in is in flight.
+        fencing,       ///< Drawing a fence that did not come with the grant.
         taking_back,   ///< Releasing a grant that too few replicas have, before waiting for them.
         asking_policy, ///< About to ask the user's retry policy whether and when to try again.
         withdrawing,   ///< Removing the key or the place in the queue of a call that has failed.
@@ -71,6 +73,7 @@ public:
         case State::waiting: return on_wake(now, conditions);
         case State::undoing: return on_undone(now, conditions);
         case State::attempting: return on_answer(now, conditions);
+        case State::fencing: return draw_fence(now, conditions);
         case State::taking_back: return on_taken_back(now, conditions);
         case State::asking_policy: return retry_or_give_up(now, conditions);
         case State::withdrawing: return on_withdrawn(now, conditions);
@@ -117,7 +120,7 @@ public:
     /// What a hold needs, once the outcome is `granted`.
     [[nodiscard]] Grant grant() const {
         return {claim_.token(), sent_, claim_.granted_by_release() ? woke_ : sent_,
-                !config_.queued && claim_.role() == Claim::Role::queued};
+                !config_.queued && claim_.role() == Claim::Role::queued, fence_};
     }
     /// What the latest refusal said. It is there to be taken once.
     [[nodiscard]] std::optional<Advice> take_advice() noexcept {
@@ -148,7 +151,7 @@ private:
         }
         // After a message so late that the hold would be due for renewal, a check-in does better.
         if (claim_.granted_by_release() && now < sent_ + Span{config_.ttl} / 3) {
-            return succeed(sent_);
+            return on_grant(sent_, 0, now, conditions);
         }
         if (wanted == Urgency::none) {
             return consult_policy(now, conditions);
@@ -221,6 +224,10 @@ private:
         request.lane = routine_ ? Request::routine_lane : 0;
         request.grants = true;
         request.undo.push_back(claim_.undo());
+        if (config_.fenced && !routine_) {
+            request.follow_up.push_back(
+                fence_request(config_, claim_.token(), fence_key(config_), "0"));
+        }
         if (request.keys < 2 || companion_refused_) {
             request.drop_companion();
         }
@@ -241,7 +248,8 @@ private:
         Result& result = answered->result();
         const bool asked_to_join = claim_.asks_to_join();
         switch (claim_.note_result(result, now)) {
-        case Claim::Answer::granted: return succeed(result.sent);
+        case Claim::Answer::granted:
+            return on_grant(result.sent, result.follow_up, now, conditions);
         case Claim::Answer::failed:
             if (result.fault.cause == Cause::proxy && result.undone) {
                 late_undo_ = answered->request().undo;
@@ -380,8 +388,39 @@ private:
         return fault() && fault().cause != Cause::read_only && pacing_.due() + Millis{1} < end;
     }
 
-    Step succeed(Time sent) noexcept {
+    /// `drawn` is the fence that came with the grant, if one did. A quorum's has yet to be written
+    /// back.
+    Step on_grant(Time sent, std::int64_t drawn, Time now, const Conditions& conditions) {
         sent_ = sent;
+        if (!config_.fenced || (drawn > 0 && config_.topology != Topology::quorum)) {
+            return succeed(static_cast<std::uint64_t>(drawn));
+        }
+        fencing_ = std::make_unique<FenceMachine>(
+            config_, claim_.token(), std::min(config_.io_deadline(now), limit()), drawn);
+        state_ = State::fencing;
+        return draw_fence(now, conditions);
+    }
+
+    Step draw_fence(Time now, const Conditions& conditions) {
+        if (const Step step = fencing_->resume(now); !step.finished()) {
+            return step;
+        }
+        const std::unique_ptr<FenceMachine> ended = std::move(fencing_);
+        if (ended->state() == FenceMachine::State::drawn && now < valid_until(sent_, config_.ttl)) {
+            return succeed(ended->fence());
+        }
+        claim_.spend_token();
+        if (ended->fault()) {
+            return on_fault(std::move(ended->fault()), now, conditions);
+        }
+        outcome_ = Outcome::too_late;
+        pacing_.set_due(now);
+        faults_.note({});
+        return consult_policy(now, conditions);
+    }
+
+    Step succeed(std::uint64_t fence) noexcept {
+        fence_ = fence;
         outcome_ = Outcome::granted;
         state_ = State::done;
         return Step::finish();
@@ -409,7 +448,7 @@ private:
 
     Step explain_timeout(Time now, const Conditions& conditions) {
         if (outcome_ == Outcome::busy && budget_.insists() && !conditions.stopped) {
-            return send(State::explaining, inspect_request(config_), limit(), now);
+            return send(State::explaining, inspect_request(config_, Detail::summary), limit(), now);
         }
         state_ = State::done;
         return Step::finish();
@@ -447,6 +486,7 @@ private:
     const std::string_view* adopted_;
     Claim claim_{config_};
     std::unique_ptr<RequestMachine> request_; ///< The request in flight.
+    std::unique_ptr<FenceMachine> fencing_;
     std::vector<Request> late_undo_;
     Pacing pacing_;
     Turnover turnover_{config_};
@@ -454,6 +494,7 @@ private:
     std::string explanation_;
     Time woke_{}; ///< When the latest attempt, or the latest look at the policy, began.
     Time sent_{};
+    std::uint64_t fence_ = 0;
     std::optional<Advice> advice_;
     State state_ = State::waiting;
     Outcome outcome_ = Outcome::not_tried;

@@ -140,7 +140,7 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
             .. (address == '' and '-' or address) .. ' ' .. name
         redis.call('ZADD', queue, place, entry, '-' .. place, 'at ' .. name)
         -- With a little to spare, most check-ins of a busy queue need not write its expiry.
-        local keep_for = math.max(ARGV[7], 2000)
+        local keep_for = math.max(ARGV[7] + 0, 2000)
         if redis.call('PTTL', queue) < keep_for then redis.call('PEXPIRE', queue, digits(keep_for + 50)) end
 
         local ends_in = redis.call('PTTL', key)

@@ -105,7 +105,10 @@ public:
     }
 
     /// Its `undo` is about to be sent.
-    void spend_token() noexcept { token_state_ = Token::spent; }
+    void spend_token() noexcept {
+        token_state_ = Token::spent;
+        early_.drop();
+    }
 
     /// The server has confirmed the `undo` of a spent token.
     void note_undone() noexcept { token_state_ = Token::none; }

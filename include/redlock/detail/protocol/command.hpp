@@ -15,7 +15,8 @@ namespace redlock::detail {
 /// The words of one command, kept end to end in one string.
 class Command {
 public:
-    static constexpr std::size_t max_words = 15;
+    /// No command of a lock has more words than this. Only a user's write may.
+    static constexpr std::size_t usual_words = 15;
 
     Command() = default;
     Command(std::initializer_list<std::string_view> words) {
@@ -27,9 +28,12 @@ public:
 
     void add(std::string_view word) {
         bytes_ += word;
-        bounds_.at(++size_) = static_cast<std::uint32_t>(bytes_.size());
+        (size_ < usual_words ? bounds_[size_ + 1] : further_bounds_.emplace_back()) =
+            static_cast<std::uint32_t>(bytes_.size());
+        ++size_;
     }
 
+    /// Only for a command of up to `usual_words`.
     void erase(std::size_t index) noexcept {
         const std::uint32_t length = bounds_[index + 1] - bounds_[index];
         bytes_.erase(bounds_[index], length);
@@ -40,12 +44,17 @@ public:
 
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
     std::string_view operator[](std::size_t index) const noexcept {
-        return {bytes_.data() + bounds_[index], bounds_[index + 1] - bounds_[index]};
+        return {bytes_.data() + bound(index), bound(index + 1) - bound(index)};
     }
 
 private:
+    [[nodiscard]] std::uint32_t bound(std::size_t index) const noexcept {
+        return index <= usual_words ? bounds_[index] : further_bounds_[index - usual_words - 1];
+    }
+
     std::string bytes_;
-    std::array<std::uint32_t, max_words + 1> bounds_{};
+    std::array<std::uint32_t, usual_words + 1> bounds_{};
+    std::vector<std::uint32_t> further_bounds_;
     std::size_t size_ = 0;
 };
 

@@ -19,12 +19,16 @@ inline constexpr std::string_view draw_fence = R"lua(
     local counter, floor = KEYS[#KEYS], tonumber(ARGV[3])
     local last = tonumber(redis.call('GET', counter)) or 0
     local fence = floor > 0 and math.max(last, floor) or math.max(last + 1, micros())
-    local expiry = math.max(fence, micros()) / 1000 + 60000
-    redis.call('SET', counter, digits(fence), 'PXAT', digits(expiry))
+    local ahead = math.max(fence - micros(), 0) / 1000
+    redis.call('SET', counter, digits(fence), 'PX', digits(ahead + 60000))
     return fence
 )lua";
 
 } // namespace lua
+
+inline std::string fence_key(const LockConfig& config) {
+    return config.key + companion_suffix(config.key, "fence");
+}
 
 /// Replies with a fence, or with 0 if the hold is not ours.
 inline Request fence_request(const LockConfig& config, std::string_view token,
@@ -60,12 +64,14 @@ public:
         failed,            ///< Final: see `fault`.
     };
 
-    /// `token` must outlive the machine.
-    FenceMachine(const LockConfig& config, std::string_view token, Time deadline)
-        : config_{config}, token_{token}, deadline_{deadline}, counter_{config.key +
-                                                                        companion_suffix(config.key,
-                                                                                         "fence")},
-          request_{std::in_place, config, fence_request(config, token, counter_, "0"), deadline} {}
+    /// `token` must outlive the machine. On a quorum, `drawn` may be the largest fence that a
+    /// majority has drawn for it already.
+    FenceMachine(const LockConfig& config, std::string_view token, Time deadline,
+                 std::int64_t drawn = 0)
+        : config_{config}, token_{token}, deadline_{deadline}, counter_{fence_key(config)},
+          request_{std::in_place, config,
+                   fence_request(config, token, counter_, std::to_string(drawn)), deadline},
+          state_{drawn > 0 ? State::confirming : State::drawing}, fence_{drawn} {}
 
     Step resume(Time now) {
         const Step step = request_->resume(now);
@@ -115,8 +121,8 @@ private:
     Time deadline_;
     std::string counter_;
     std::optional<RequestMachine> request_;
-    State state_ = State::drawing;
-    std::int64_t fence_ = 0;
+    State state_;
+    std::int64_t fence_;
     bool unsure_ = false;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include <redlock/detail/os/clock.hpp>
@@ -13,6 +14,8 @@ struct Grant {
     Time began{}; ///< When the hold began. That is later than `sent` if it was handed over.
     /// A poller got it by joining the queue, so its release has to serve that queue.
     bool owes_queue = false;
+
+    std::uint64_t fence = 0; ///< Zero unless the acquire has drawn one.
 };
 
 } // namespace redlock::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/protocol/age.hpp>
 #include <redlock/detail/protocol/lock_config.hpp>
 #include <redlock/detail/protocol/lua_queue.hpp>
 #include <redlock/detail/protocol/request.hpp>
@@ -14,9 +15,11 @@
 /// An operator's view of a key, whoever holds it.
 namespace redlock::detail {
 
+enum class Detail { summary, each_hold };
+
 /// Replies {number of holders, Holder::Kind, token, ttl, waiters, the names of the first hundred,
-/// a semaphore's limit}.
-inline Request inspect_request(const LockConfig& config) {
+/// a semaphore's limit, the holds}. Each hold is {token, ttl, permits, age or -1}.
+inline Request inspect_request(const LockConfig& config, Detail detail = Detail::each_hold) {
     static constinit ScriptSource source{lua::basics, lua::queue, lua::standing, R"lua(
         local ttl = redis.call('PTTL', key)
         if ttl == -2 then return {0} end
@@ -31,16 +34,42 @@ inline Request inspect_request(const LockConfig& config) {
                 names[#names + 1] = waiter.name
             end
         end
-        if string_value() then return {1, 0, value, ttl, waiters, names} end
+        local holds, wanted = {}, tonumber(ARGV[1])
+        local function add(name, left, permits)
+            if #holds < wanted and name:sub(1, 5) ~= 'next ' then
+                local since = KEYS[3] and tonumber(peek('ZSCORE', KEYS[3], name))
+                holds[#holds + 1] = {name, left, permits, since and math.max(millis() - since, 0) or -1}
+            end
+        end
+        if string_value() then
+            add(value, ttl, 1)
+            return {1, 0, value, ttl, waiters, names, 0, holds}
+        end
         local shared = group_mode()
         if not shared then return {1, 3, '', ttl, waiters, names} end
         local count = redis.call('ZCOUNT', key, digits(millis() + 1), '+inf')
         local last = redis.call('ZRANGE', key, -1, -1)[1]
-        return {count, shared == 'r' and 1 or 2, last, ttl, waiters, names, tonumber(shared:sub(2))}
+        -- The further members of a hold of several permits sort before its first.
+        local further = {}
+        for from = 0, math.min(count, 100000) - 1, 1000 do
+            if #holds >= wanted then break end
+            local page = redis.call('ZRANGE', key, from - count, math.min(from + 999 - count, -1), 'WITHSCORES')
+            for at = 1, #page, 2 do
+                local of = page[at]:match('^#%d+ (.*)')
+                if of then
+                    further[of] = (further[of] or 0) + 1
+                else
+                    add(page[at], page[at + 1] - millis() - 1, 1 + (further[page[at]] or 0))
+                end
+            end
+        end
+        return {count, shared == 'r' and 1 or 2, last, ttl, waiters, names, tonumber(shared:sub(2)) or 0, holds}
     )lua"};
+    const bool each = detail == Detail::each_hold;
     return {.script = source.script(),
-            .keys = 2,
-            .words = {config.key, config.queue_key},
+            .keys = each ? 3U : 2U,
+            .words = each ? Command{config.key, config.queue_key, since_key(config), "1000"}
+                          : Command{config.key, config.queue_key, "0"},
             .companion_optional = true,
             .tally = Tally::survey};
 }
@@ -57,6 +86,11 @@ inline Request string_start_request(std::string_view key) {
 /// Replies 1 for readers and permits, whose mode is the one member with the score 0.
 inline Request mode_count_request(std::string_view key) {
     return {.keys = 1, .words = {"ZCOUNT", key, "0", "0"}};
+}
+
+/// A script gives a negative time for one that there is not.
+inline std::optional<Millis> time_in(const Reply& reply) noexcept {
+    return reply.number < 0 ? std::nullopt : std::optional{Millis{reply.number}};
 }
 
 /// Among the replies of one server or a quorum: nobody if a majority is free, and otherwise the
@@ -83,7 +117,7 @@ inline std::optional<Holder> holder_in(const Result& result) {
     const Reply& row = *best;
     const auto reserved_for = owner_of_reservation(row[2].text);
     Holder holder{.token = row[2].text,
-                  .ttl = row[3].number < 0 ? std::nullopt : std::optional{Millis{row[3].number}},
+                  .ttl = time_in(row[3]),
                   .waiters = static_cast<std::size_t>(row[4].number),
                   .kind = static_cast<Holder::Kind>(row[1].number),
                   .count = static_cast<std::size_t>(row[0].number),
@@ -92,6 +126,12 @@ inline std::optional<Holder> holder_in(const Result& result) {
                   .limit = static_cast<std::size_t>(row[6].number)};
     for (const Reply& name : row[5].items) {
         holder.waiting.emplace_back(owner_of_waiter(name.text).value_or(""));
+    }
+    for (const Reply& hold : row[7].items) {
+        holder.holders.push_back({hold[0].text, std::string{owner_in(hold[0].text).value_or("")},
+                                  time_in(hold[1]), static_cast<std::size_t>(hold[2].number),
+                                  time_in(hold[3])});
+        holder.age = std::max(holder.age, holder.holders.back().age);
     }
     return holder;
 }

@@ -70,7 +70,7 @@ inline constexpr std::string_view standing = R"lua(
     -- As text, which the server reads back as the same score.
     local function ticket_of(name)
         local score = queue and name ~= '' and redis.call('ZSCORE', queue, 'at ' .. name)
-        return score and score:sub(2)
+        return score and digits(-score)
     end
 )lua";
 

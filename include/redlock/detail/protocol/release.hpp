@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/protocol/age.hpp>
 #include <redlock/detail/protocol/lock_config.hpp>
 #include <redlock/detail/protocol/lua_queue.hpp>
 #include <redlock/detail/protocol/retry.hpp>
@@ -120,6 +121,33 @@ inline Request force_release_request(const LockConfig& config) {
             .companion_optional = true,
             .repeatable = false,
             .tally = Tally::survey};
+}
+
+/// Ends the hold of `token`, of whatever kind it is, and serves the queue. It is never sent twice,
+/// since the second would say that there was no such hold.
+inline Request revoke_request(const LockConfig& config, std::string_view token) {
+    static constinit ScriptSource source{lua::basics,    lua::holds, lua::queue, lua::standing,
+                                         lua::hand_over, lua::serve, R"lua(
+        mode = group_mode() or 'x'
+        -- The further members of a hold of several permits are no tokens.
+        if not holds(token) or mode ~= 'x' and token:sub(1, 1) == '#' then return 0 end
+        if mode == 'x' then
+            vacated = true
+        else
+            remove_members(token)
+            trim()
+        end
+        pcall(serve)
+        vacate()
+        return 1
+    )lua"};
+    return {.script = source.script(),
+            .keys = 2,
+            .words = {config.key, config.queue_key, token},
+            .companion_optional = true,
+            .repeatable = false,
+            .tally = Tally::survey,
+            .follow_up = {forget_age_request(config, token)}};
 }
 
 inline constexpr const char* unconfirmed_release_text =

@@ -1,19 +1,23 @@
 #pragma once
 
+#include <redlock/detail/protocol/age.hpp>
 #include <redlock/detail/protocol/lua.hpp>
 #include <redlock/detail/protocol/retry.hpp>
 #include <redlock/detail/protocol/validity.hpp>
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace redlock::detail {
 
 /// Makes the hold last at least `ttl` from now. Replies 0 if it is not ours. It is safe to repeat.
+/// With an `age`, it also records when the hold began.
 inline Request renew_request(const LockConfig& config, std::string_view token, Millis ttl,
-                             OnDissent on_missing = {}) {
+                             OnDissent on_missing = {}, std::optional<Millis> age = {}) {
     static constinit ScriptSource source{lua::basics, lua::holds, R"lua(
         if not holds(token) then return 0 end
         prolong(token, tonumber(ARGV[3]))
@@ -24,6 +28,8 @@ inline Request renew_request(const LockConfig& config, std::string_view token, M
             .words = {config.key, token, config.kind.mode, std::to_string(ttl.count())},
             .replicas = config.replicas,
             .grants = true,
+            .follow_up = age ? std::vector{record_age_request(config, token, *age, ttl)}
+                             : std::vector<Request>{},
             .on_dissent = std::move(on_missing)};
 }
 
@@ -51,8 +57,8 @@ public:
 
     /// `on_missing` is told of each server of a quorum that lacks a hold which the others renewed.
     RenewMachine(const LockConfig& config, std::string_view token, Millis ttl, Time deadline,
-                 Retries retries, OnDissent on_missing = {})
-        : request_{config, renew_request(config, token, ttl, std::move(on_missing)), deadline,
+                 Retries retries, OnDissent on_missing = {}, std::optional<Millis> age = {})
+        : request_{config, renew_request(config, token, ttl, std::move(on_missing), age), deadline,
                    retries},
           ttl_{ttl} {}
 
@@ -71,6 +77,12 @@ public:
     [[nodiscard]] bool unsure() noexcept { return request_.result().unsure; }
     [[nodiscard]] Time valid_until() noexcept {
         return detail::valid_until(request_.result().sent, ttl_);
+    }
+
+    /// Until when the record of the hold's age lasts, if this renewal has written it.
+    [[nodiscard]] Time age_kept_until() noexcept {
+        return request_.request().follow_up.empty() ? Time{}
+                                                    : request_.result().sent + age_kept_for(ttl_);
     }
 
     /// When the renewer should try again. Retries are on the grid too, so that after an outage

@@ -31,7 +31,7 @@ struct Request {
     /// How many keys it names. They are a script's first words, or follow a command's name.
     std::size_t keys = 0;
     Command words{};
-    bool companion_optional = false; ///< The script also works without its second key.
+    bool companion_optional = false; ///< The script also works without the keys after its first.
     bool repeatable = true;          ///< Taking effect twice does no harm.
     Tally tally = Tally::majority;
     int replicas = 0;               ///< How many must acknowledge a yes.
@@ -41,6 +41,10 @@ struct Request {
     int lane = 0;
     /// At most one request, which is written behind this one if this one goes unanswered.
     std::vector<Request> undo{};
+    /// At most one script, which is written right behind this one, so that it costs no round trip.
+    /// It must check for itself what this one has done. Its failure is not this request's.
+    std::vector<Request> follow_up{};
+
     /// On a quorum: the only server to ask, by its place in the list.
     std::optional<std::size_t> server{};
     /// On a quorum: is told of each server that says no where the majority says yes, even if that
@@ -55,9 +59,9 @@ struct Request {
     /// WAIT blocks its connection, so each number of replicas is a lane of its own.
     [[nodiscard]] int lane_taken() const noexcept { return replicas > 0 ? replicas : lane; }
 
-    /// Leaves it with only the lock's key, and its undo too, which must work wherever it does.
+    /// Takes the last companion key from it, and from its undo, which must work wherever it does.
     void drop_companion() noexcept {
-        if (keys == 2) {
+        if (keys > 1) {
             words.erase(--keys);
         }
         for (Request& other : undo) {
@@ -82,6 +86,9 @@ struct Result {
     bool undone = false;
     /// The caller was stopped, and did not wait for the reply.
     bool abandoned = false;
+    /// The number that the follow-up replied with; zero if it has failed.
+    std::int64_t follow_up = 0;
+
     /// No later than when the request left.
     Time sent{};
     /// On a quorum, in place of `reply`: the replies that count, and the size of a majority.

@@ -112,13 +112,14 @@ private:
     /// only the lock's own key; and a server may lack a command that the queue needs. The script's
     /// one-key form is the plain recipe, which works there.
     [[nodiscard]] bool companion_is_in_the_way() const noexcept {
-        return request().keys == 2 && request().companion_optional &&
+        return request().keys > 1 && request().companion_optional &&
                exchange_.result.fault.concerns_companion();
     }
 
     [[nodiscard]] bool may_retry() const noexcept {
-        const bool stays_split =
-            faults_.latest().cause == Cause::split && !request().companion_optional;
+        // A fence has another way through a migrating slot. A write can only wait for its end.
+        const bool stays_split = faults_.latest().cause == Cause::split &&
+                                 !request().companion_optional && request().repeatable;
         const bool can_pass =
             faults_.worth_retrying(config_) ||
             (retries_ == Retries::patiently && faults_.latest().cause == Cause::exhausted);

@@ -43,6 +43,14 @@ public:
         return false;
     }
 
+    /// Moves the end either way, unless the hold has ended. Only a `testing::Fake` may do that.
+    void move_to(Time end) noexcept {
+        for (Time seen = until();
+             seen != Time{} && !until_.compare_exchange_weak(seen, std::max(end, Time{Span{3}}));) {
+            seen = until();
+        }
+    }
+
     /// Ends it as a loss, unless it has ended.
     void lose() noexcept { end(lapsed); }
 

@@ -87,6 +87,7 @@ private:
         outcome_ = {.yes = verdict == Verdict::yes || (survey && votes.yes > 0),
                     .sent = never,
                     .majority = majority_of(votes.total)};
+        std::size_t followed_up = 0;
         for (Branch& branch : branches()) {
             if (const Branch* const first = same_server_as(branch)) {
                 branch.result->fault = {Cause::duplicate, branch.node->name +
@@ -99,10 +100,13 @@ private:
             if (branch.result && !branch.result->fault && (survey || branch.result->yes)) {
                 outcome_.sent = std::min(outcome_.sent, branch.result->sent);
                 outcome_.replies.push_back(branch.result->reply);
+                followed_up += branch.result->follow_up > 0 ? 1 : 0;
+                outcome_.follow_up = std::max(outcome_.follow_up, branch.result->follow_up);
             } else if (branch.result && !branch.result->fault && verdict != Verdict::yes) {
                 outcome_.reply = branch.result->reply; // A refusal says who is in the way.
             }
         }
+        outcome_.follow_up = followed_up >= outcome_.majority ? outcome_.follow_up : 0;
         if (!outcome_.fault && (verdict == Verdict::failed || verdict == Verdict::open)) {
             fail(votes);
         }

@@ -4,6 +4,7 @@
 #include <redlock/detail/runtime/acquire_all_call.hpp>
 #include <redlock/detail/runtime/async_task.hpp>
 #include <redlock/detail/runtime/hold_calls.hpp>
+#include <redlock/detail/runtime/write_call.hpp>
 
 namespace redlock {
 
@@ -51,6 +52,17 @@ Async<bool> detail::async_extend(const std::shared_ptr<Hold>& hold, Span span) {
     return make_async<bool, ExtendCall>(
         hold->lock->backend,
         [hold, ttl](std::optional<ExtendCall>& call, const Caller&) { call.emplace(hold, ttl); });
+}
+
+Async<bool> detail::async_write(const std::shared_ptr<Hold>& hold, const Commands& commands) {
+    if (!hold) {
+        return make_trivial_async(+[] { return false; });
+    }
+    return make_async<bool, WriteCall>(
+        hold->lock->backend, [hold, request = WriteCall::request_for(*hold, commands)](
+                                 std::optional<WriteCall>& call, const Caller& caller) mutable {
+            call.emplace(hold, std::move(request), caller.waker);
+        });
 }
 
 Async<Release> detail::async_release(const std::shared_ptr<Hold>& hold) {

@@ -42,6 +42,8 @@ public:
 
     [[nodiscard]] virtual ClientState* client_state() { return nullptr; }
 
+    [[nodiscard]] virtual bool is_cluster() { return false; }
+
     /// Renews the lease if its settings say so, and announces its loss, until it is dropped.
     virtual void keep(const std::shared_ptr<Lease>& /*lease*/) {}
     virtual void drop(Lease& /*lease*/) noexcept {}

@@ -50,6 +50,7 @@ public:
     [[nodiscard]] REDLOCK_DECL const std::string& key() const noexcept;
     [[nodiscard]] REDLOCK_DECL std::optional<Holder> holder() const;
     [[nodiscard]] REDLOCK_DECL bool force_unlock() const;
+    [[nodiscard]] REDLOCK_DECL bool revoke(std::string_view token) const;
     REDLOCK_DECL Watch watch(std::unique_ptr<HolderCallback> callback) const;
 
     [[nodiscard]] const std::shared_ptr<Lock>& of(Side side) const noexcept {

@@ -61,6 +61,13 @@ public:
     }
 
     [[nodiscard]] ClientState* client_state() override { return &here().state; }
+
+    [[nodiscard]] bool is_cluster() override {
+        const Inventory::Layout layout = here().router->inventory().layout;
+        return layout == Inventory::Layout::cluster ||
+               layout == Inventory::Layout::unmapped_cluster;
+    }
+
     void keep(const std::shared_ptr<Lease>& lease) override { here().renewer.keep(lease); }
     void drop(Lease& lease) noexcept override { here().renewer.drop(lease); }
     void track(Lease& lease) noexcept override { here().renewer.track(lease); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/runtime/release_call.hpp>
+#include <redlock/detail/runtime/write_call.hpp>
 #include <redlock/guard.hpp>
 
 namespace redlock {
@@ -33,6 +34,16 @@ bool Guard::extend_by(detail::Span ttl) {
     }
     detail::ExtendCall call{hold_, checked};
     detail::run_blocking(call, *hold_->lock->backend);
+    return call.finish();
+}
+
+bool Guard::write(const std::vector<std::vector<std::string>>& commands) {
+    if (!hold_) {
+        return false;
+    }
+    detail::Signal signal;
+    detail::WriteCall call{hold_, detail::WriteCall::request_for(*hold_, commands), signal};
+    detail::run_blocking(call, *hold_->lock->backend, signal);
     return call.finish();
 }
 

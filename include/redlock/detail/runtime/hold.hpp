@@ -25,8 +25,8 @@ public:
     /// Hands the lease to the backend to be renewed and watched.
     Hold(std::shared_ptr<Lock> its_lock, const Grant& grant, bool from_async)
         : lock{std::move(its_lock)}, lease{std::make_shared<Lease>(lock->config, grant)},
-          events{std::make_shared<HoldEvents>(lease, lock->observer)}, asynchronous_{from_async},
-          owes_queue_{grant.owes_queue} {
+          events{std::make_shared<HoldEvents>(lease, lock->observer)}, fence{grant.fence},
+          asynchronous_{from_async}, owes_queue_{grant.owes_queue} {
         lease->events = events;
         lease->observed = lock->observer != nullptr;
         lock->backend->keep(lease);
@@ -57,8 +57,9 @@ public:
     /// allows it. `was_until` is what `give_up` returned.
     bool pass_on(Time was_until) noexcept {
         if (lease->config->hands_over_locally()) {
-            // A request that is yet to run would act on the next hold, which has the same token.
-            passed_on_ = lock->backend->pass_on(*lease, lease->unsettled == 0 ? was_until : Time{});
+            // The next hold has the same token, so nothing of this one may be left on the server.
+            const bool settled = lease->unsettled == 0 && !lease->has_age_record;
+            passed_on_ = lock->backend->pass_on(*lease, settled ? was_until : Time{});
         }
         return passed_on_;
     }
@@ -66,7 +67,7 @@ public:
     /// For how much longer its key must stay, even if it is released.
     [[nodiscard]] Millis min_hold_left() const noexcept {
         const Span left =
-            lingers ? lease->began + lease->config->min_hold - Clock::now() : Span::zero();
+            lingers ? lease->began.load() + lease->config->min_hold - Clock::now() : Span::zero();
         return std::chrono::ceil<Millis>(std::max(left, Span::zero()));
     }
 
@@ -74,9 +75,13 @@ public:
         const LockConfig& config = *lease->config;
         const std::string_view token = lease->token;
         const Millis left = min_hold_left();
-        return left > Millis::zero()
-                   ? linger_request(config, token, left)
-                   : detail::release_request(config, token, owes_queue_ ? token : "");
+        Request request = left > Millis::zero()
+                              ? linger_request(config, token, left)
+                              : detail::release_request(config, token, owes_queue_ ? token : "");
+        if (lease->has_age_record) {
+            request.follow_up.push_back(forget_age_request(config, token));
+        }
+        return request;
     }
 
     /// Whether its guard's destructor, or `unlock()`, leaves the release to the I/O thread.
@@ -131,7 +136,7 @@ public:
     /// Shared by the guards of one `acquire_all`, which are usually destroyed one after another.
     /// Once the release of one has met silence, the others do not each wait for as long again.
     std::shared_ptr<std::atomic<Time>> siblings_silent_until;
-    std::atomic<std::uint64_t> fence{0}; ///< Zero until one has been drawn.
+    std::atomic<std::uint64_t> fence; ///< Zero until one has been drawn.
     /// It has a `min_hold` and has reached its caller. One that was given back does not linger.
     std::atomic<bool> lingers{false};
 

@@ -106,7 +106,8 @@ private:
         if (!machine_) {
             machine_.emplace(*lease.config, lease.token, ttl_,
                              std::min(deadline_, lease.config->io_deadline(now)),
-                             Retries::until_deadline, hold_->lock->backend->restorer(hold_->lease));
+                             Retries::until_deadline, hold_->lock->backend->restorer(hold_->lease),
+                             lease.age_to_record(now, ttl_));
         }
         const Step step = machine_->resume(now);
         lease.note_renewal(*machine_);

@@ -47,14 +47,26 @@ public:
 
     /// An event of this hold, but for its key and its message.
     [[nodiscard]] Event event(Event::Kind kind, std::error_code error) const noexcept {
-        const Span age = Clock::now() - began;
+        const Span age = Clock::now() - began.load();
         return {.kind = kind, .held = to_millis(age), .error = error, .hold_time = age};
+    }
+
+    /// The hold's age, if a renewal to `ttl` that leaves now is to record it.
+    [[nodiscard]] std::optional<Millis> age_to_record(Time now, Millis ttl) noexcept {
+        const Span age = now - began.load();
+        if (age < std::min<Span>(config->ttl / 4, Millis{100}) ||
+            now + ttl < age_kept_until_.load()) {
+            return std::nullopt;
+        }
+        has_age_record = true;
+        return to_millis(age);
     }
 
     /// Takes in what a renewal has found, if it has found anything yet.
     void note_renewal(RenewMachine& renewal) noexcept {
         if (renewal.state() == RenewMachine::State::renewed) {
             validity.prolong(renewal.valid_until());
+            age_kept_until_ = std::max(age_kept_until_.load(), renewal.age_kept_until());
         } else if (renewal.state() == RenewMachine::State::taken) {
             lose(Loss::taken);
         }
@@ -74,14 +86,16 @@ public:
 
     const std::shared_ptr<const LockConfig> config;
     const std::string token;
-    const Time sent; ///< Its first ttl counts from then.
-    const Time began;
+    const Time sent;         ///< Its first ttl counts from then.
+    std::atomic<Time> began; ///< Only a `testing::Fake` changes it.
     Validity validity;
     /// The calls of the hold that may yet act on the server under its token: those under way, and
     /// those that got no answer. A call counts itself before it checks the validity, and whoever
     /// ends the hold reads the count afterwards, so one of the two sees the other.
     std::atomic<std::size_t> unsettled{0};
 
+    std::atomic<bool> has_age_record{
+        false};                  ///< The server may have one, for its release to remove.
     FifoSemaphore write_turn{1}; ///< Its writes, and then its release, go one after another.
 
     bool observed = false;            ///< Somebody listens for its events.
@@ -97,6 +111,7 @@ public:
 
 private:
     std::atomic<Loss> loss_{Loss::expired};
+    std::atomic<Time> age_kept_until_{Time{}};
 };
 
 } // namespace redlock::detail

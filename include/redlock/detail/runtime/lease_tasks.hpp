@@ -29,7 +29,7 @@ public:
             std::shared_ptr<Lease> lease, Time deadline, OnDissent restorer)
         : SimpleTask{driver}, schedule_{schedule}, callbacks_{callbacks}, lease_{std::move(lease)},
           machine_(*lease_->config, lease_->token, lease_->config->ttl, deadline, Retries::none,
-                   std::move(restorer)) {}
+                   std::move(restorer), lease_->age_to_record(Clock::now(), lease_->config->ttl)) {}
 
 private:
     /// The event of a renewal.

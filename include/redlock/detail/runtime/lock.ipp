@@ -19,6 +19,16 @@ inline Result send_blocking(const Lock& lock, Request request) {
     return std::move(call.finish());
 }
 
+/// Sends an operator's request to end others' holds, and returns whether it found any.
+inline bool end_holds(const Lock& lock, Request request) {
+    const Result result = send_blocking(lock, std::move(request));
+    if (result.fault) {
+        throw lock.error(result.fault.code(),
+                         result.fault.text + (result.unsure ? "; it may have been unlocked" : ""));
+    }
+    return result.yes;
+}
+
 inline Guard acquire_blocking(const std::shared_ptr<Lock>& lock, RetryBudget& budget,
                               std::stop_token stop, AcquireExtras extras) {
     Signal signal;
@@ -71,6 +81,10 @@ Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
             budget.begin(Clock::now());
             await_writes(*hold->lease, lock->config->io_deadline(budget.start()));
             reader = acquire_blocking(lock, budget, {}, {.adopted = &token});
+            if (hold->lease->has_age_record) {
+                lock->backend->clean_up(hold->lease->config,
+                                        forget_age_request(*lock->config, token));
+            }
             if (!reader) {
                 hold->lease->lose_in_hindsight();
                 lock->backend->note_release(*hold->lease->config, true);
@@ -180,14 +194,12 @@ Watch BasicLock::watch(std::unique_ptr<HolderCallback> callback) const {
 }
 
 bool BasicLock::force_unlock() const {
-    const LockConfig& config = *main_->config;
-    const Result result = send_blocking(*main_, force_release_request(config));
-    if (result.fault) {
-        throw main_->error(result.fault.code(),
-                           result.fault.text +
-                               (result.unsure ? "; it may have been unlocked" : ""));
-    }
-    return result.yes;
+    return end_holds(*main_, force_release_request(*main_->config));
+}
+
+bool BasicLock::revoke(std::string_view token) const {
+    require_argument(token.size() <= std::size_t{16} << 20U, "the token is longer than 16 MiB");
+    return end_holds(*main_, revoke_request(*main_->config, token));
 }
 
 } // namespace redlock::detail

@@ -26,7 +26,9 @@ public:
         if (closed_) {
             throw Error{Errc::cancelled, std::string{"redlock: "} + shut_down_text};
         }
-        lease->renew_at = config.renew ? renewal_due(lease->sent, config.ttl) : never;
+        lease->renew_at = config.renew ? std::min(renewal_due(lease->sent, config.ttl),
+                                                  lease->began.load() + first_renewal_within)
+                                       : never;
         lease->entry = leases_.emplace(next_due(*lease), lease);
         ++counters_.held;
         if (first_due(leases_) < planned_) {
@@ -47,13 +49,24 @@ public:
     void track(Lease& lease) noexcept {
         std::unique_lock lock{mutex_};
         if (lease.entry) {
-            const Time due = lease.track_at = lease.began + Millis{1'000};
+            const Time due = lease.track_at = lease.began.load() + Millis{1'000};
             reschedule(leases_, *lease.entry, next_due(lease));
             lock.unlock();
             // The thread comes by often enough to find a later time, so a short hold wakes nobody.
             if (due < Clock::now() + longest_sleep) {
                 driver_.notify();
             }
+        }
+    }
+
+    /// Takes in a change that something other than a renewal has made to the lease's validity.
+    void review(Lease& lease) noexcept {
+        std::unique_lock lock{mutex_};
+        if (lease.entry) {
+            lease.renew_at = lease.config->renew ? Time{} : never;
+            reschedule(leases_, *lease.entry, next_due(lease));
+            lock.unlock();
+            driver_.notify();
         }
     }
 
@@ -99,7 +112,7 @@ private:
     }
 
     Timetable::node_type take_out(Lease& lease) noexcept {
-        counters_.hold_time += (Clock::now() - lease.began).count();
+        counters_.hold_time += (Clock::now() - lease.began.load()).count();
         if (lease.validity.lost()) {
             ++counters_.losses;
             handover_.end_run(*lease.config, lease.token);
@@ -123,7 +136,7 @@ private:
             // Half of what is left, so that a connection that swallows it leaves time for another.
             const Span patience = std::max<Span>((until - now) / 2, Span{config.ttl} / 6);
             try {
-                if (now - lease->began < config.max_hold) {
+                if (now - lease->began.load() < config.max_hold) {
                     driver_.spawn(std::make_shared<Renewal>(driver_, *this, callbacks_, lease,
                                                             now + patience, restorer(lease)),
                                   Time{});
