@@ -30,8 +30,16 @@ protected:
         };
     }
 
+    /// Calls `start`, and returns when the server has its request and is holding it back.
+    template <class Start> void hold_back(Start start) {
+        redis({"CLIENT", "PAUSE", "60000", "WRITE"});
+        start();
+        ASSERT_TRUE(eventually([&] { return redis.info("blocked_clients") == "1"; }));
+    }
+
     Client client{redis.url()};
     Mutex<> mutex{client, "k"};
+    Mutex<> cron{client, "cron", {.min_hold = 1h}};
 };
 
 TEST_F(Asio, ACoroutineResumesOnItsStrandWithEachResultAndEachException) {
@@ -99,6 +107,31 @@ TEST_F(Asio, DestroyingTheContextCancelsAWaitAndReleasesAResultThatWasNotTaken) 
         ASSERT_TRUE(eventually([&] { return waiters_of(mutex) == 1 && exists("free"); }));
     }
     EXPECT_TRUE(eventually([&] { return waiters_of(mutex) == 0 && !exists("free"); }, 5s));
+}
+
+TEST_F(Asio, AGrantThatNoHandlerTakesKeepsNoMinHold) {
+    for (const bool in_flight : {true, false}) {
+        SCOPED_TRACE(in_flight ? "in flight" : "in the context's queue");
+        std::optional<asio::io_context> io{std::in_place};
+        int calls = 0;
+        const auto start = [&] {
+            async_run(cron.async_try_acquire_for(0s), asio::bind_executor(*io, count_in(calls)));
+        };
+        if (in_flight) {
+            hold_back(start);
+            io.reset();
+            redis({"CLIENT", "UNPAUSE"});
+            ASSERT_TRUE(eventually([&] { return redis.info("blocked_clients") == "0"; }));
+        } else {
+            start();
+            ASSERT_TRUE(eventually([&] { return exists("cron"); }));
+            std::this_thread::sleep_for(50ms);
+            io.reset();
+        }
+        EXPECT_TRUE(eventually([&] { return !exists("cron"); }, 5s));
+        EXPECT_EQ(calls, 0);
+        cron.force_unlock();
+    }
 }
 
 TEST_F(Asio, ADetachedCallRuns) {
@@ -187,6 +220,32 @@ TEST_F(Asio, ACancellationSlotEndsTheWait) {
     io.run();
     EXPECT_TRUE(fails_with(Errc::cancelled, [&] { result.get(); }));
     EXPECT_EQ(waiters_of(mutex), 0U);
+}
+
+TEST_F(Asio, AGrantThatOvertakesASlotKeepsItsMinHoldAsWithAStopToken) {
+    for (const bool by_slot : {false, true}) {
+        SCOPED_TRACE(by_slot ? "slot" : "stop token");
+        asio::io_context io;
+        asio::cancellation_signal signal;
+        std::stop_source stop;
+        Guard guard;
+        const auto keep = [&](const std::exception_ptr&, Guard won) { guard = std::move(won); };
+        hold_back([&] {
+            async_run(cron.async_try_acquire_for(0s, stop.get_token()),
+                      asio::bind_cancellation_slot(signal.slot(), asio::bind_executor(io, keep)));
+        });
+        if (by_slot) {
+            signal.emit(asio::cancellation_type::terminal);
+        } else {
+            stop.request_stop();
+        }
+        redis({"CLIENT", "UNPAUSE"});
+        io.run();
+        ASSERT_TRUE(guard.valid());
+        EXPECT_EQ(guard.release(), Release::released);
+        EXPECT_GT(redis({"PTTL", "cron"}).number, 3'000'000);
+        cron.force_unlock();
+    }
 }
 #endif
 

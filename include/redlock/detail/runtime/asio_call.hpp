@@ -59,7 +59,10 @@ public:
     AsioCompletion(AsioCompletion&&) noexcept = default;
 
     /// A context that is destroyed drops its handlers, so this one may not have run.
-    ~AsioCompletion() { abandon_timer(handler_); }
+    ~AsioCompletion() {
+        abandon_timer(handler_);
+        discard(value_);
+    }
 
     [[nodiscard]] allocator_type get_allocator() const noexcept {
         return asio::get_associated_allocator(handler_);
@@ -126,6 +129,7 @@ private:
     void complete(std::exception_ptr error, T value) {
         const std::lock_guard lock{mutex_};
         if (!pending_) {
+            discard(value);
             return;
         }
         pending_->completion.set(std::move(error), std::move(value));
