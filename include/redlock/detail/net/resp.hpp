@@ -1,14 +1,15 @@
 #pragma once
 
+#include <redlock/detail/net/hiredis.hpp>
 #include <redlock/detail/protocol/command.hpp>
-
-#include <hiredis/hiredis.h>
 
 #include <array>
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace redlock::detail {
@@ -63,9 +64,31 @@ struct HiredisDeleter {
 using RawReply = std::unique_ptr<redisReply, HiredisDeleter>;
 using Reader = std::unique_ptr<redisReader, HiredisDeleter>;
 
+/// A program that has the headers of hiredis 0.14 and the library of 1.x, or the reverse, links
+/// without complaint and would crash at its first reply. hiredis cannot be asked for its version,
+/// but the two keep a reply's length in different places.
+inline void require_matching_hiredis(redisReader& reader) {
+    constexpr std::string_view sample = "+OK\r\n";
+    void* parsed = nullptr;
+    if (::redisReaderFeed(&reader, sample.data(), sample.size()) != REDIS_OK ||
+        ::redisReaderGetReply(&reader, &parsed) != REDIS_OK) {
+        throw std::bad_alloc{};
+    }
+    const RawReply reply{static_cast<redisReply*>(parsed)};
+    if (reply->len != 2) {
+        throw std::logic_error{"redlock: this program was compiled with the headers of hiredis " +
+                               std::to_string(HIREDIS_MAJOR) + '.' + std::to_string(HIREDIS_MINOR) +
+                               ", but is linked with another version of its library"};
+    }
+}
+
 inline Reader make_reader() {
     Reader reader{::redisReaderCreate()};
-    return reader ? std::move(reader) : throw std::bad_alloc{};
+    if (!reader) {
+        throw std::bad_alloc{};
+    }
+    require_matching_hiredis(*reader);
+    return reader;
 }
 
 } // namespace redlock::detail

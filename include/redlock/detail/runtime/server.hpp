@@ -1,8 +1,7 @@
 #pragma once
 
 #include <redlock/detail/config.hpp>
-
-#include <hiredis/hiredis.h>
+#include <redlock/detail/net/hiredis.hpp>
 
 #include <memory>
 #include <utility>
