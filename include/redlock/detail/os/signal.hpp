@@ -10,10 +10,12 @@
 
 namespace redlock::detail {
 
+using ConditionVariable = std::condition_variable;
+
 inline void sleep_for(Span span) noexcept { std::this_thread::sleep_for(span); }
 
 /// One wait on `changed`, which may end early. False, without waiting, once `deadline` has passed.
-inline bool wait_once(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+inline bool wait_once(ConditionVariable& changed, std::unique_lock<std::mutex>& lock,
                       Time deadline) {
     const Span left = deadline - Clock::now();
     if (left <= Span::zero()) {
@@ -53,7 +55,7 @@ public:
 
 private:
     std::mutex mutex_;
-    std::condition_variable changed_;
+    ConditionVariable changed_;
     bool woken_ = false;
 };
 

@@ -5,7 +5,6 @@
 #include <redlock/detail/runtime/timetable.hpp>
 
 #include <algorithm>
-#include <condition_variable>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -184,7 +183,7 @@ private:
     }
 
     std::mutex mutex_;
-    std::condition_variable changed_;
+    ConditionVariable changed_;
     Timetable losses_;
     Timetable results_;
     Timetable events_;

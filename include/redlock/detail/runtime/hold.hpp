@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/os/fork.hpp>
+#include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/os/thread_id.hpp>
 #include <redlock/detail/runtime/hold_events.hpp>
 #include <redlock/detail/runtime/process_exit.hpp>
@@ -8,7 +9,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -147,7 +147,7 @@ private:
     std::atomic<bool> passed_on_{false};
     std::atomic<bool> given_up_{false};
     std::mutex mutex_;
-    std::condition_variable answered_;
+    ConditionVariable answered_;
     std::optional<Release> answer_;
     ThreadId releaser_;
 };

@@ -6,7 +6,6 @@
 #include <redlock/detail/runtime/lock.hpp>
 
 #include <algorithm>
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -131,7 +130,7 @@ private:
     const std::shared_ptr<const Observer> observer_;
     std::stop_source loss_;
     std::mutex mutex_;
-    std::condition_variable changed_;
+    ConditionVariable changed_;
     Frame* callers_ = nullptr;
     bool loss_sent_ = false;
     State state_ = State::unannounced;

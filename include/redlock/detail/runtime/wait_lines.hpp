@@ -145,7 +145,7 @@ private:
         std::list<Place*> front; ///< Never empty.
         std::list<Place*> behind;
         const Place* alone = nullptr; ///< No other place comes to the front while this is set.
-        std::optional<std::int64_t> server_ahead_by; ///< The server's clock less ours, in µs.
+        std::optional<std::int64_t> server_ahead_by; ///< Its clock less ours, in microseconds.
         std::int64_t last_ticket = 0;
         std::size_t joining = 0; ///< How many places are `joining_`.
         Time busy_at{};          ///< When the key was last known to be taken.

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/os/thread_id.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/runtime/callback_runner.hpp>
 #include <redlock/detail/runtime/lock.hpp>
 #include <redlock/watch.hpp>
 
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -110,7 +110,7 @@ private:
     const std::shared_ptr<const LockConfig> config_;
 
     std::mutex mutex_;
-    std::condition_variable returned_;
+    ConditionVariable returned_;
     UserCode user_;
     std::shared_ptr<const std::optional<Holder>> latest_;
     std::shared_ptr<const std::optional<Holder>>
