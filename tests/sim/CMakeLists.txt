@@ -4,6 +4,8 @@ if(NOT REDLOCK_LUA OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
 
+# Most of a run's time is spent outside the library, in code that is seldom compiled again.
+add_compile_options(-O1)
 add_subdirectory(redis)
 
 set(REDLOCK_SIM_INCLUDE "" CACHE PATH "Headers of the library to simulate in place of today's")

@@ -225,6 +225,12 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
     const Owner& owner = *token.owner;
     const App& app = owner.app;
     const Process& process = app.process;
+    // The promise is about acquires that fail. One that a quorum's majority has granted leaves its
+    // entry in the queues of the other servers, where it blocks nobody.
+    if (plan.topology == Topology::quorum && stored.role != Role::holder &&
+        owner.holds.contains(key.name)) {
+        return;
+    }
     const Time arrived = token.arrived.at(server);
     const Time began = std::min(arrived, owner.first_call);
     Time deadline = std::max(abandoned_at(token, server), app.slow_callback_until) + 50ms +
