@@ -1,9 +1,7 @@
 #pragma once
 
-#include <redlock/detail/net/access.hpp>
 #include <redlock/detail/net/stream.hpp>
 #include <redlock/detail/once.hpp>
-#include <redlock/tls_options.hpp>
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -12,7 +10,6 @@
 #include <algorithm>
 #include <memory>
 #include <new>
-#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -43,9 +40,10 @@ inline std::string take_openssl_error() {
 class TlsStream final : public Stream {
 public:
     /// `server_name`, unless it is empty, takes the place of the inner stream's `peer_names`.
+    /// `remark` is added to the message if either side refuses the other's certificate.
     TlsStream(SSL_CTX& context, std::unique_ptr<Stream> inner, const std::string& server_name,
-              bool verify)
-        : inner_{std::move(inner)}, session_{::SSL_new(&context)} {
+              bool verify, std::string remark)
+        : inner_{std::move(inner)}, session_{::SSL_new(&context)}, remark_{std::move(remark)} {
         BIO* const bio = session_ ? ::BIO_new(bio_method()) : nullptr;
         if (bio == nullptr) {
             throw std::bad_alloc{};
@@ -114,6 +112,12 @@ private:
         if (names_.empty()) {
             names_ = inner_->peer_names();
         }
+        // A final dot is for the resolver. SNI never has one, and certificates hardly ever.
+        for (std::size_t index = 0, count = names_.size(); index < count; ++index) {
+            if (std::string& host = names_[index]; host.size() > 1 && host.back() == '.') {
+                names_.push_back(std::exchange(host, host.substr(0, host.size() - 1)));
+            }
+        }
         const auto name = std::find_if_not(names_.begin(), names_.end(), is_address);
         if (name != names_.end()) {
             ::SSL_ctrl(session_.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
@@ -181,18 +185,30 @@ private:
         const std::string reason = take_openssl_error();
         if (contains(reason, "certificate verify failed")) {
             const long verdict = ::SSL_get_verify_result(session_.get());
-            const bool mismatch = verdict == X509_V_ERR_IP_ADDRESS_MISMATCH ||
-                                  verdict == X509_V_ERR_HOSTNAME_MISMATCH;
-            return {Cause::credentials,
-                    std::string{"TLS: the server's certificate is refused: "} +
-                        ::X509_verify_cert_error_string(verdict) +
-                        (mismatch ? " (give the name that it lists as TlsOptions::server_name)"
-                                  : " (TlsOptions::ca_file names the authority to trust)")};
+            return {Cause::credentials, std::string{"TLS: the server's certificate is refused: "} +
+                                            ::X509_verify_cert_error_string(verdict) + " (" +
+                                            advice_on(verdict) + ')' + remark_};
         }
-        const bool refused = contains(reason, "alert") &&
-                             (contains(reason, "certificate") || contains(reason, "unknown ca") ||
-                              contains(reason, "handshake failure"));
-        return {refused ? Cause::credentials : Cause::broken, "TLS: " + reason};
+        if (contains(reason, "alert") &&
+            (contains(reason, "certificate") || contains(reason, "unknown ca") ||
+             contains(reason, "handshake failure"))) {
+            return {Cause::credentials, "TLS: " + reason +
+                                            " (the server may want a client certificate that it "
+                                            "trusts, as TlsOptions::cert_file)" +
+                                            remark_};
+        }
+        return {Cause::broken, "TLS: " + reason};
+    }
+
+    static const char* advice_on(long verdict) noexcept {
+        switch (verdict) {
+        case X509_V_ERR_IP_ADDRESS_MISMATCH:
+        case X509_V_ERR_HOSTNAME_MISMATCH:
+            return "give the name that it lists as TlsOptions::server_name";
+        case X509_V_ERR_CERT_HAS_EXPIRED:
+        case X509_V_ERR_CERT_NOT_YET_VALID: return "renew it, or correct this host's clock";
+        default: return "TlsOptions::ca_file names the authority to trust";
+        }
     }
 
     /// Turns a step on the inner stream into what a BIO returns.
@@ -235,62 +251,10 @@ private:
 
     std::unique_ptr<Stream> inner_;
     std::unique_ptr<SSL, OpenSslDeleter> session_;
+    std::string remark_;
     std::vector<std::string> names_; ///< The certificate must list one of these.
     Fault transport_;
     bool connected_ = false;
-};
-
-class OpenSsl final : public Encryption {
-public:
-    explicit OpenSsl(const TlsOptions& options)
-        : server_name_{options.server_name}, verify_{options.verify} {
-        SSL_CTX* const context = context_.get();
-        require(context != nullptr, "OpenSSL");
-        ::SSL_CTX_ctrl(context, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, nullptr);
-        ::SSL_CTX_ctrl(context, SSL_CTRL_MODE,
-                       SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER,
-                       nullptr);
-        // OpenSSL would otherwise ask on the terminal for an encrypted key's pass phrase.
-        ::SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
-        if (options.ca_file.empty()) {
-            require(::SSL_CTX_set_default_verify_paths(context) == 1, "the system's authorities");
-        } else {
-            require(::SSL_CTX_load_verify_locations(context, options.ca_file.c_str(), nullptr) == 1,
-                    "ca_file " + in_quotes(options.ca_file));
-        }
-        if (options.cert_file.empty() && !options.key_file.empty()) {
-            throw std::invalid_argument{"redlock: TLS: there is a key_file but no cert_file"};
-        }
-        if (!options.cert_file.empty()) {
-            const std::string& key =
-                options.key_file.empty() ? options.cert_file : options.key_file;
-            require(::SSL_CTX_use_certificate_chain_file(context, options.cert_file.c_str()) == 1,
-                    "cert_file " + in_quotes(options.cert_file));
-            require(::SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) == 1 &&
-                        ::SSL_CTX_check_private_key(context) == 1,
-                    "the private key in " + in_quotes(key));
-        }
-    }
-
-    [[nodiscard]] bool verifies() const noexcept override { return verify_; }
-
-    [[nodiscard]] std::unique_ptr<Stream> wrap(std::unique_ptr<Stream> socket,
-                                               bool must_verify) const override {
-        return std::make_unique<TlsStream>(*context_, std::move(socket), server_name_,
-                                           verify_ || must_verify);
-    }
-
-private:
-    static void require(bool worked, const std::string& what) {
-        if (!worked) {
-            throw std::invalid_argument{"redlock: TLS: cannot use " + what + ": " +
-                                        take_openssl_error()};
-        }
-    }
-
-    std::unique_ptr<SSL_CTX, OpenSslDeleter> context_{::SSL_CTX_new(::TLS_client_method())};
-    std::string server_name_;
-    bool verify_;
 };
 
 } // namespace redlock::detail
