@@ -10,6 +10,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace redlock {
@@ -62,6 +63,9 @@ struct ClientOptions {
     std::function<void(const Event&)> on_event{};
     /// Runs on a callback thread. What it throws is dropped.
     std::function<void(const ConnectionEvent&)> on_connection{};
+    /// If set, it takes the place of `tls` for the sentinels, and `nullptr` means that they have no
+    /// TLS. The URL's scheme then speaks only for the master.
+    std::optional<Tls> sentinel_tls{};
 };
 
 } // namespace redlock

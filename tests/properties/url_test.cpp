@@ -93,6 +93,8 @@ TEST(Url, OtherClientsSpellingsReadAsOurOwn) {
          "redis://db:7?ssl=false", "redis://db:7?protocol=3&socket_timeout=5&&clientName=a%40b",
          "redis://db:7/?family=0&health-check-interval=2", "db:7,abortConnect=False"},
         {"redis://redis:6379", "redis:6379"},
+        {"redis://:p'@db:7/2", "\"redis://:p'@db:7/2\"", " 'redis://:p'@db:7/2'\r\n",
+         "\"'redis://:p'@db:7/2'\"", "\xef\xbb\xbfredis://:p'@db:7/2"},
         {"redis://[::1]:7", "[::1]:7"},
         {"redis://a:1,b", "a:1,b", "redis-cluster://a:1?node=b", "redis://a:1?addr=b:6379"},
         {"rediss://db:7", "valkeys://db:7", "tls://db:7", "redis+ssl://db:7", "db:7?tls=1",
@@ -148,6 +150,13 @@ TEST(Url, ARefusalSaysWhatIsWrongAndRepeatsNoPassword) {
              {"redis://db:1x?password=hunter2@b", "which host"},
              {"redis://db:1,password=hunter2@b", "which host"},
              {"redis://:hunter2@db?client_name=a@b", "which host"},
+             {"\"redis://:hunter2@db", "quote"},
+             {"\xe2\x80\x9credis://:hunter2@db\xe2\x80\x9d", "quote"},
+             {"redis://:hunter2@db:6379\"", "quote"},
+             {"REDIS_URL=redis://:hunter2@db", "before"},
+             {"${REDIS_URL}", "variable"},
+             {"redis://:hunter2@${HOST}:6379", "variable"},
+             {"redis://:hunter2@db:$PORT", "variable"},
              {"hunter2", "redis://"},
              {"http://db", "redis://"}}) {
         const std::string refusal = refusal_of(text);

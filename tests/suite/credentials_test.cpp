@@ -118,16 +118,19 @@ TEST_F(RotatingCredentials, ALoginThatExpiresOnAnOpenConnectionIsMadeAgain) {
 }
 
 TEST_F(RotatingCredentials, NoRefusalRepeatsTheSecret) {
-    const auto connecting = [&] { const Client client{proxy().url(), asking()}; };
-    for (const std::string& refusal :
-         {"-ERR no such token as " + token() + "\r\n",
-          "-ERR " + std::string(290, ' ') + token() + "\r\n", std::string{}}) {
-        generation += refusal.empty() ? 1 : 0; // The server itself refuses the next token.
-        proxy().answer("AUTH", refusal);
-        const auto outcome = fails_with(Errc::denied, connecting, {"ClientOptions::credentials"});
+    const auto keeps_secret = [&](const std::string& url, Errc code, const std::string& words) {
+        redlock::ClientOptions options = asking();
+        options.connect_timeout = 1s;
+        const auto outcome = fails_with(code, [&] { const Client client{url, options}; }, {words});
         EXPECT_TRUE(outcome);
         EXPECT_EQ(std::string{outcome.message()}.find("hunte"), std::string::npos);
-    }
+    };
+    proxy().answer("AUTH", "-ERR no such token as " + token() + "\r\n", {}, 1min);
+    keeps_secret(proxy().url(), Errc::unreachable, "login");
+    proxy().answer("AUTH", "-WRONGPASS " + std::string(285, ' ') + token() + "\r\n");
+    keeps_secret(proxy().url(), Errc::denied, "ClientOptions::credentials");
+    ++generation; // The server itself refuses the next token.
+    keeps_secret(redis.url(), Errc::denied, "ClientOptions::credentials");
 }
 
 TEST_F(RotatingCredentials, NoThreadOrCaptureOutlivesTheClient) {

@@ -1,6 +1,7 @@
 // TLS and passwords, on every deployment.
 
 #include "suite/common.hpp"
+#include "support/sentinels.hpp"
 
 #include <fstream>
 
@@ -33,6 +34,20 @@ TEST_F(Tls, TheCertificateMustMatchTheHostName) {
     EXPECT_NO_THROW(locking(by_name, redlock::tls(options))());
 }
 
+TEST_F(Tls, ANameThatEndsInADotIsSentAndVerifiedWithoutIt) {
+    Proxy proxy{redis.port()};
+    redlock::TlsOptions options = ours();
+    options.server_name = "localhost.";
+    proxy.on_request(std::string{"\0\x09localhost", 11}, Mishap::none); // With its length.
+    EXPECT_NO_THROW(locking(proxy.url(), redlock::tls(options))());
+    EXPECT_TRUE(proxy.sprung());
+    for (const char* const name : {".", "localhost..", ".localhost"}) {
+        options.server_name = name;
+        EXPECT_TRUE(fails_with(Errc::denied, locking(by_name, redlock::tls(options)), {"mismatch"}))
+            << name;
+    }
+}
+
 TEST_F(Tls, AnUnknownAuthorityIsRefusedByDefault) {
     redlock::TlsOptions options = ours();
     options.ca_file.clear();
@@ -42,7 +57,8 @@ TEST_F(Tls, AnUnknownAuthorityIsRefusedByDefault) {
 
 TEST_F(Tls, AServerThatWantsAClientCertificateSaysSo) {
     const redlock::Tls anonymous = redlock::tls({.ca_file = certificates->authority()});
-    EXPECT_TRUE(fails_with(Errc::denied, locking(by_name, anonymous), {"certificate required"}));
+    EXPECT_TRUE(fails_with(Errc::denied, locking(by_name, anonymous),
+                           {"certificate required", "TlsOptions::cert_file"}));
     redis({"CONFIG", "SET", "tls-auth-clients", "no"});
     EXPECT_NO_THROW(locking(by_name, anonymous)());
 }
@@ -78,9 +94,42 @@ TEST_F(Tls, TheWrongKindOfPortIsAnErrorEitherWay) {
                            [&] {
                                const Client client{plain.url(), options};
                            },
-                           {plain.address(), "TLS"}));
+                           {plain.address(), "TLS", "redis://"}));
     EXPECT_TRUE(fails_with(Errc::unreachable, locking("redis://" + redis.address(), nullptr),
-                           {redis.address()}));
+                           {redis.address(), "rediss://"}));
+    // A lazy Client's calls get the fault that it is backing off from.
+    const Client lazy{"redis://:pw@" + redis.address(), {.lazy = true}};
+    EXPECT_TRUE(fails_with(Errc::unreachable,
+                           [&] {
+                               (void)Mutex{lazy, "k", {.io_timeout = 500ms}}.try_acquire();
+                           },
+                           {"rediss://"}));
+}
+
+TEST_F(Tls, OnlyTheMasterOrOnlyTheSentinelsMayHaveIt) {
+    redlock::TlsOptions options = ours();
+    options.server_name = "localhost";
+    const redlock::Tls tls = redlock::tls(options);
+    const auto with = [](const std::string& url, const redlock::ClientOptions& settings) {
+        return [=] { Mutex{Client{url, settings}, "k"}.lock(); };
+    };
+    const auto plain_sentinel =
+        sentinel_of(redis.port(), 1,
+                    {"tls-replication yes", "tls-ca-cert-file " + options.ca_file,
+                     "tls-cert-file " + options.cert_file, "tls-key-file " + options.key_file});
+    const std::string url = "rediss+sentinel://" + plain_sentinel->address() + "/mymaster";
+    EXPECT_TRUE(fails_with(Errc::unreachable, with(url, {.connect_timeout = 500ms, .tls = tls}),
+                           {"ClientOptions::sentinel_tls"}));
+    EXPECT_NO_THROW(with(url, {.tls = tls, .sentinel_tls = nullptr})());
+    EXPECT_TRUE(refused(with(url, {.sentinel_tls = tls}), "needs TLS"));
+
+    const Redis plain;
+    const Redis sentinel{
+        {"sentinel monitor mymaster 127.0.0.1 " + std::to_string(plain.port()) + " 1",
+         "tls-replication no"},
+        {.certificates = certificates}};
+    const Client client{sentinel_url({sentinel.address()}), {.sentinel_tls = tls}};
+    EXPECT_TRUE(granted(Mutex{client, "k"}.acquire()));
 }
 
 TEST(TlsEverywhere, EveryDeploymentLocksWaitsAndRenewsBehindTlsAndAPassword) {

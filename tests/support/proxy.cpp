@@ -76,6 +76,10 @@ void Proxy::lead_to(int server_port) {
     change([&] { server_port_ = server_port; });
 }
 
+void Proxy::alternate_with(int server_port) {
+    change([&] { other_port_ = server_port; });
+}
+
 void Proxy::cut() {
     change([this] {
         for (Link& link : links_) {
@@ -112,8 +116,10 @@ void Proxy::let_through() {
     });
 }
 
-void Proxy::answer(const std::string& text, const std::string& reply, const std::string& filler) {
-    change([&] { trap_ = Trap{text, Mishap::none, reply, filler}; });
+void Proxy::answer(const std::string& text, const std::string& reply, const std::string& filler,
+                   std::chrono::milliseconds span) {
+    const auto until = span.count() > 0 ? Clock::now() + span : Clock::time_point{};
+    change([&] { trap_ = Trap{text, Mishap::none, reply, filler, until}; });
 }
 
 std::string Proxy::kept() {
@@ -185,6 +191,9 @@ void Proxy::accept() {
     }
     const int server = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     const sockaddr_in address = loopback(server_port_);
+    if (other_port_ != 0) {
+        std::swap(server_port_, other_port_);
+    }
     if (refusing_ ||
         ::connect(server, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
         ::close(client);
@@ -218,6 +227,10 @@ void Proxy::read(Link& link, Half& half, const Setting& setting) {
 }
 
 void Proxy::spring(Link& link, const std::string& bytes) {
+    const bool repeats = trap_ && trap_->until != Clock::time_point{};
+    if (repeats && Clock::now() >= trap_->until) {
+        trap_.reset();
+    }
     if (!trap_ || bytes.empty() || bytes.find(trap_->text) == std::string::npos) {
         return;
     }
@@ -235,7 +248,9 @@ void Proxy::spring(Link& link, const std::string& bytes) {
     case Mishap::lose_replies: link.replies.silent = true; break;
     case Mishap::go_silent: link.requests.silent = link.replies.silent = true; break;
     }
-    trap_.reset();
+    if (!repeats) {
+        trap_.reset();
+    }
 }
 
 void Proxy::write(Link& link, Half& half, const Setting& setting) {

@@ -49,6 +49,8 @@ public:
     void delay_openings(std::chrono::microseconds delay);
     /// New connections go to this port, and the present ones stay where they are.
     void lead_to(int server_port);
+    /// New connections go to the server and to this port in turn, as through a load balancer.
+    void alternate_with(int server_port);
     /// Closes every connection.
     void cut();
     /// While true, new connections are closed at once.
@@ -59,8 +61,10 @@ public:
     void on_request(const std::string& text, Mishap mishap);
     void let_through();
     /// Keeps the next request that contains `text` from the server, and answers it with the bytes
-    /// of `reply`, followed by those of `filler` again and again.
-    void answer(const std::string& text, const std::string& reply, const std::string& filler = {});
+    /// of `reply`, followed by those of `filler` again and again. With a `span`, it does so to
+    /// every such request for that long.
+    void answer(const std::string& text, const std::string& reply, const std::string& filler = {},
+                std::chrono::milliseconds span = {});
     /// The bytes of the request that `answer` kept.
     [[nodiscard]] std::string kept();
     /// Whether that mishap has happened.
@@ -103,6 +107,7 @@ private:
         Mishap mishap;
         std::string reply{};
         std::string filler{};
+        Clock::time_point until{}; ///< If set, it springs again and again until then.
     };
 
     template <class Change> void change(Change apply);
@@ -114,6 +119,7 @@ private:
 
     Port port_;
     int server_port_;
+    int other_port_ = 0;
     int listener_;
     int wake_;
 

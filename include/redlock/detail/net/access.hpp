@@ -41,7 +41,8 @@ struct Access {
     std::string_view login_advice{};  ///< What to change if the login is refused.
     int database = 0;
     std::shared_ptr<const Encryption> encryption{};
-    bool must_verify = false; ///< The URL insists that certificates are verified.
+    std::string_view tls_advice{}; ///< What to change if the server may disagree about TLS.
+    bool must_verify = false;      ///< The URL insists that certificates are verified.
     Span connect_timeout{};
     std::vector<Address> listed{}; ///< The URL's addresses. Any other has been announced.
     MapAddress map_address{};

@@ -24,7 +24,10 @@ inline void select_database(Pipeline& pipeline, int database) {
 /// A server that will not give its run id stays known by its address alone.
 inline void ask_identity(Connection& connection) {
     connection.pipeline().greet({"INFO", "server"}, [&connection](Reply&& reply, const Fault&) {
-        if (const std::size_t start = reply.text.find("run_id:"); start != std::string::npos) {
+        if (contains(reply.text, "_mode:sentinel")) {
+            connection.pipeline().fail({Cause::other, std::string{server_errors::is_a_sentinel}});
+        } else if (const std::size_t start = reply.text.find("run_id:");
+                   start != std::string::npos) {
             connection.identify(reply.text.substr(start, reply.text.find('\r', start) - start));
         }
     });

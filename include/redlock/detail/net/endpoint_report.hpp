@@ -38,6 +38,8 @@ public:
         }
         if (fault.cause == Cause::read_only) {
             on_read_only(fault);
+        } else if (fault.cause == Cause::redirect && node_->access.identify) {
+            fault.text += " (it is a node of a Cluster, and a quorum needs independent servers)";
         } else if (writes && !fault) {
             node_->state.note_write();
         }
@@ -45,6 +47,7 @@ public:
 
     /// A request has got no reply, because of `fault`.
     void on_failure(Fault& fault) const override {
+        advise_on_tls(fault);
         const bool has_another =
             node_->idle.working > 0 || (shared() && node_->shared_connections > 0);
         if (fault.cause == Cause::credentials && has_another) {
@@ -65,7 +68,7 @@ public:
         set_stage(Stage::ended);
         const Time dialled = pipeline_.made_at();
         // A connection that drains has missed a deadline, or is outdated.
-        const Fault fault = pipeline_.fault() ? pipeline_.fault() : Fault{Cause::timed_out};
+        Fault fault = pipeline_.fault() ? pipeline_.fault() : Fault{Cause::timed_out};
         if (stage == Stage::ended || node_->state.outdated(dialled)) {
             return;
         }
@@ -79,6 +82,7 @@ public:
             node_->resolver->pass_over();
         } else {
             node_->resolver->pass_over();
+            advise_on_tls(fault); // Calls get this fault during the backoff.
             node_->state.note_refusal(fault, dialled, Clock::now());
         }
     }
@@ -94,6 +98,24 @@ private:
         std::atomic<int>& count = shared() ? node_->shared_connections : node_->idle.working;
         count += (stage == Stage::answered ? 1 : 0) - (answered() ? 1 : 0);
         stage_ = stage;
+    }
+
+    /// When only one side speaks TLS, the server accepts the connection, and then hangs up, stays
+    /// silent or sends what cannot be parsed.
+    void advise_on_tls(Fault& fault) const {
+        const Access& access = node_->access;
+        const bool accepted =
+            access.encryption
+                ? pipeline_.phase() == Pipeline::Phase::connecting && contains(fault.text, "TLS")
+                : pipeline_.phase() >= Pipeline::Phase::greeting;
+        const bool unanswered = fault.cause == Cause::other ? contains(fault.text, "Redis protocol")
+                                                            : (fault.cause == Cause::broken ||
+                                                               fault.cause == Cause::timed_out) &&
+                                                                  pipeline_.heard_at() == Time{};
+        if (accepted && unanswered && node_->address.port != 0 && !node_->state.has_answered() &&
+            !contains(fault.text, access.tls_advice)) {
+            fault.text += " (" + std::string{access.tls_advice} + ')';
+        }
     }
 
     /// A connection that needs no greeting hears that it is unwelcome in reply to a request.

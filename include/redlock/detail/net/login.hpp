@@ -3,6 +3,7 @@
 #include <redlock/detail/net/endpoint.hpp>
 #include <redlock/detail/net/pipeline.hpp>
 #include <redlock/detail/net/server_errors.hpp>
+#include <redlock/detail/net/url/syntax.hpp>
 
 #include <atomic>
 #include <memory>
@@ -39,18 +40,38 @@ private:
 };
 
 /// Reads the error reply to AUTH. One that quotes the password is cut down to the table's own
-/// words.
+/// words. One that is in no row is no refusal: hosted servers have many ways to say that the
+/// service which checks their tokens is down or is throttling.
 inline Fault login_refusal(std::string_view error, std::string_view password,
                            std::string_view advice) {
     Fault fault = read_error(error).fault;
     if (!password.empty() && contains(error, password.substr(0, 8))) {
         const std::string_view start = server_errors::row_of(error).start;
-        fault.text = "the login was refused" + (start.empty() ? "" : ": " + printable(start));
+        fault.text =
+            "the login was refused" + (start.empty() ? "" : ": " + read_error(start).fault.text);
     }
-    if (!fault.transient()) {
+    if (fault.cause == Cause::other) {
+        fault.cause = Cause::unready;
+    } else if (!fault.transient()) {
         fault = {Cause::credentials, fault.text + " (" + std::string{advice} + ')'};
     }
     return fault;
+}
+
+/// Names what a file or a shell has probably left in `text`, which is the login's `part`. It is
+/// sent all the same, since a password may be any bytes.
+inline std::string stray_characters(std::string_view text, const std::string& part) {
+    const auto at_an_end = [text](std::string_view these) {
+        return url::trim(text, these) != text;
+    };
+    const char* const what = at_an_end("\r\n")                  ? "has a line end in it"
+                             : at_an_end(" \t")                 ? "starts or ends with a space"
+                             : url::unquoted(text) != text      ? "is in quotes"
+                             : text.starts_with("\xef\xbb\xbf") ? "starts with a byte order mark"
+                             : text.starts_with("${") || text.starts_with("$(")
+                                 ? "is a variable that was not expanded"
+                                 : nullptr;
+    return what != nullptr ? "the " + part + ' ' + what + "; " : "";
 }
 
 inline void greet_with_login(Pipeline& pipeline, const Credentials& login,
@@ -60,12 +81,13 @@ inline void greet_with_login(Pipeline& pipeline, const Credentials& login,
     }
     const Command command = login.user.empty() ? Command{"AUTH", login.password}
                                                : Command{"AUTH", login.user, login.password};
-    pipeline.greet(command,
-                   [&pipeline, password = login.password, advice](Reply&& reply, const Fault&) {
-                       if (reply.type == Reply::Type::error) {
-                           pipeline.fail(login_refusal(reply.text, password, advice));
-                       }
-                   });
+    pipeline.greet(command, [&pipeline, login, advice](Reply&& reply, const Fault&) {
+        if (reply.type == Reply::Type::error) {
+            const std::string strays = stray_characters(login.user, "user name") +
+                                       stray_characters(login.password, "password");
+            pipeline.fail(login_refusal(reply.text, login.password, strays + std::string{advice}));
+        }
+    });
 }
 
 /// The login of one connection. The user's callback is asked only once the server has been reached.

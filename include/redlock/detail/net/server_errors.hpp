@@ -33,7 +33,11 @@ struct Row {
 };
 
 inline constexpr std::string_view of_a_proxy = "a proxy got no answer from its server";
-inline constexpr std::string_view needs_no_password = "the server has no password, so give it none";
+inline constexpr std::string_view is_a_sentinel =
+    "it is a sentinel, whose URL is written redis+sentinel://host:port/mymaster";
+inline constexpr std::string_view may_be_a_sentinel = "a sentinel has no keys, so use its master";
+inline constexpr std::string_view is_no_sentinel =
+    "it is not a sentinel; a server's own URL is written redis://host:port";
 
 // clang-format off
 inline constexpr Row rows[] = { // NOLINT(*-avoid-c-arrays): its size follows from its rows
@@ -70,9 +74,13 @@ inline constexpr Row rows[] = { // NOLINT(*-avoid-c-arrays): its size follows fr
     {"NOAUTH", Cause::credentials, Ran::no},
     {"WRONGPASS", Cause::credentials, Ran::no},
     {"invalid password", Cause::credentials, Ran::no},
+    {"Invalid password", Cause::credentials, Ran::no},
+    {"Invalid Password", Cause::credentials, Ran::no},
+    {"invalid username-password", Cause::credentials, Ran::no},
+    {"wrong number of arguments for 'auth'", Cause::credentials, Ran::no, "this server has no users"},
     {"Protocol error: unauthenticated", Cause::credentials, Ran::no},
-    {"AUTH <password> called without", Cause::credentials, Ran::no, needs_no_password},
-    {"Client sent AUTH, but no", Cause::credentials, Ran::no, needs_no_password},
+    {"AUTH <password> called without", Cause::credentials, Ran::no, "the server has no password, so give it none, or log in as default:password, which works both before and after it gets one"},
+    {"Client sent AUTH, but ", Cause::credentials, Ran::no, "the server has no password, so give it none"},
     {"DENIED", Cause::credentials, Ran::no, "the server is in protected mode"},
     {"NOPERM", Cause::forbidden, Ran::in_script},
     {"ACL failure in script", Cause::forbidden, Ran::maybe},
@@ -80,6 +88,10 @@ inline constexpr Row rows[] = { // NOLINT(*-avoid-c-arrays): its size follows fr
 
     // The server does not do what was asked.
     {"NOSCRIPT", Cause::no_script, Ran::no},
+    {"unknown command 'SET'", Cause::unknown_command, Ran::no, may_be_a_sentinel},
+    {"unknown command `SET`", Cause::unknown_command, Ran::no, may_be_a_sentinel},
+    {"unknown command 'SENTINEL'", Cause::unknown_command, Ran::no, is_no_sentinel},
+    {"unknown command `SENTINEL`", Cause::unknown_command, Ran::no, is_no_sentinel},
     {"unknown command", Cause::unknown_command, Ran::no},
     {"unsupported command", Cause::unknown_command, Ran::no},
     {"This instance has Lua scripting support disabled", Cause::unknown_command, Ran::no},
@@ -195,7 +207,8 @@ inline ServerError read_error(std::string_view error, std::string_view script = 
     if (row.cause == Cause::unknown_command) {
         error = error.substr(0, error.find(", with args")); // They may be a password.
         if (!script.empty()) {
-            advice = "scripts are disabled, and no lock can be released without EVAL";
+            advice = "scripts are disabled, and no lock can be released without EVAL; or "
+                     "this is a sentinel, which needs redis+sentinel://";
         }
     } else if (!script.empty() &&
                (row.cause == Cause::unsupported || row.cause == Cause::forbidden)) {

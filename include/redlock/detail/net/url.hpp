@@ -16,6 +16,11 @@ inline bool is_socket_path(std::string_view text) {
 }
 
 [[noreturn]] inline void refuse_scheme(std::string_view text) {
+    const std::string_view scheme = text.substr(0, text.find("://"));
+    refuse_leftovers(scheme);
+    if (scheme != text && contains(scheme, "=")) {
+        refuse("it has a name and a '=' before its scheme");
+    }
     refuse(std::string{text.empty() ? "it is empty; " : ""} +
            "it must be host:port, or start with redis://, rediss://, unix://, redis+sentinel:// or "
            "rediss+sentinel://");
@@ -49,7 +54,8 @@ inline Url parse_url(std::string_view text) {
     if (text.size() > url::max_length) {
         url::refuse("it is longer than 8,192 bytes");
     }
-    text = url::trim(text);
+    text.remove_prefix(text.starts_with("\xef\xbb\xbf") ? 3 : 0); // A file's byte order mark.
+    text = url::unquoted(url::trim(text));
     const std::size_t mark = text.find("://");
     if (mark == url::npos) {
         return url::read_without_scheme(text);

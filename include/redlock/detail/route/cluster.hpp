@@ -100,12 +100,21 @@ private:
     }
 
     void survey(EventLoop& loop, Time deadline, Surveyed then) override {
-        std::unique_lock lock{mutex_};
-        const bool ask_mode = seeds_ > 1 || !owners_.empty();
-        const auto questions = std::make_shared<MapSurvey>(
-            loop, informants(), [this, then = std::move(then)](const MapSurvey::Outcome& outcome) {
+        survey_map(loop, deadline, std::move(then), seeds_ > 1 || fails_over());
+    }
+
+    /// A lone server is asked for its mode only if it has never heard of CLUSTER, like a sentinel.
+    void survey_map(EventLoop& loop, Time deadline, Surveyed then, bool ask_mode) {
+        auto handler = [this, &loop, deadline, ask_mode,
+                        then = std::move(then)](const MapSurvey::Outcome& outcome) {
+            if (!ask_mode && outcome.faults.cause == Cause::unknown_command) {
+                survey_map(loop, deadline, then, true);
+            } else {
                 then(learn(outcome));
-            });
+            }
+        };
+        std::unique_lock lock{mutex_};
+        const auto questions = std::make_shared<MapSurvey>(loop, informants(), std::move(handler));
         lock.unlock();
         questions->begin(ask_mode, deadline);
     }
@@ -186,15 +195,20 @@ private:
         } else if (outcome.answer == Answer::hidden) {
             informant_ = outcome.informant;
             adopt_without_map(index_of(informant_->address));
+        } else if (outcome.answer == Answer::sentinel) {
+            return {Cause::other,
+                    outcome.informant->name + ": " + std::string{server_errors::is_a_sentinel}};
         } else if (outcome.answer != Answer::nothing && owners_.empty() && seeds_ == 1) {
             const bool proven =
                 outcome.answer == Answer::refused || outcome.informant->state.has_answered();
             layout_ = proven ? Layout::single : Layout::hung_up;
         } else if (outcome.answer == Answer::refused && seeds_ > 1) {
             // Falling from one plain server to another would grant the same lock twice.
-            return {Cause::other, "several hosts in a URL must be of one Cluster; for independent "
-                                  "servers use Client::quorum (" +
-                                      outcome.faults.text + ')'};
+            return {Cause::other,
+                    "several hosts in a URL must be of one Cluster; of a primary and its "
+                    "replicas name only the primary, and for independent "
+                    "servers use Client::quorum (" +
+                        outcome.faults.text + ')'};
         } else if (outcome.faults.text.empty()) {
             return {Cause::unready, members_.front().node->name + ": no slot is assigned"};
         } else {

@@ -16,9 +16,10 @@ public:
     /// From the least telling to the most.
     enum class Answer {
         nothing,
-        hung_up, ///< The connection was closed at the question, as twemproxy does.
-        refused, ///< Cluster support is off, the command is hidden, or an ACL forbids it.
-        hidden,  ///< It was refused by a server that says that it is a Cluster's node.
+        hung_up,  ///< The connection was closed at the question, as twemproxy does.
+        refused,  ///< Cluster support is off, the command is hidden, or an ACL forbids it.
+        sentinel, ///< It was refused by a server that says that it is a sentinel.
+        hidden,   ///< It was refused by a server that says that it is a Cluster's node.
         map,
     };
 
@@ -36,7 +37,7 @@ public:
 
     static Request question() { return {.words = {"CLUSTER", "SLOTS"}}; }
 
-    /// With `ask_mode`, it also asks HELLO, which no ACL can forbid, whether a server is a node.
+    /// With `ask_mode`, it also asks HELLO, which no ACL can forbid, what kind of server each is.
     void begin(bool ask_mode, Time deadline) {
         if (ask_mode) {
             ask_ahead({"HELLO"}, deadline, [this](std::size_t index, Reply&& reply) {
@@ -59,8 +60,11 @@ private:
         }
         if (branch.result->reply.type == Reply::Type::error && !fault.transient() &&
             fault.cause != Cause::credentials) {
-            const bool clustered = greetings_[index].field("mode").text == "cluster";
-            return {clustered ? Answer::hidden : Answer::refused, branch.node};
+            const std::string& mode = greetings_[index].field("mode").text;
+            return {mode == "cluster"    ? Answer::hidden
+                    : mode == "sentinel" ? Answer::sentinel
+                                         : Answer::refused,
+                    branch.node};
         }
         const bool hung_up = fault.cause == Cause::broken && branch.result->unsure;
         return {hung_up ? Answer::hung_up : Answer::nothing, branch.node};

@@ -37,15 +37,28 @@ inline void check_tls(const Url& url, const ClientOptions& options) {
     }
 }
 
-inline std::string_view login_advice(const Access& access) noexcept {
+inline std::string_view login_advice(const Access& access, const ClientOptions& options) noexcept {
     if (access.ask_credentials) {
         return "the login came from ClientOptions::credentials";
     }
+    if (access.login.password.empty()) {
+        return "give a password in the URL, or as ClientOptions::password";
+    }
     if (!access.login.user.empty()) {
         return "if the server has only requirepass, leave the user out, as in "
-               "redis://:password@host";
+               "redis://:password@host; in a URL, % is written %25";
     }
-    return "the password comes from ClientOptions::password, or else from the URL";
+    return options.password.empty() ? "the password came from the URL, in which % is written %25"
+                                    : "the password came from ClientOptions::password";
+}
+
+inline std::string_view tls_advice(const Url& url, const ClientOptions& options) noexcept {
+    if (!url.master.empty()) {
+        return "if it expects TLS, use rediss+sentinel://; if only the master or only the "
+               "sentinels have TLS, set ClientOptions::sentinel_tls";
+    }
+    return options.tls ? "if this port has no TLS, use redis:// without ClientOptions::tls"
+                       : "if this port expects TLS, use rediss://";
 }
 
 /// Null for an empty function.
@@ -71,16 +84,17 @@ inline Access access_for(const Url& url, const ClientOptions& options) {
         .ask_credentials = shared_copy(options.credentials),
         .database = url.database,
         .encryption = options.tls,
+        .tls_advice = tls_advice(url, options),
         .must_verify = url.verify.value_or(false),
         .connect_timeout = to_span(options.connect_timeout),
         .listed = url.addresses,
         .map_address = shared_copy(options.map_address),
         .lazy = options.lazy};
-    access.login_advice = login_advice(access);
+    access.login_advice = login_advice(access, options);
     return access;
 }
 
-/// The sentinels have a login of their own, and no databases.
+/// The sentinels have a login and perhaps TLS settings of their own, and no databases.
 inline Access access_for_sentinels(Access access, const Url& url, const ClientOptions& options) {
     access.login = {options.sentinel_user.empty() ? url.sentinel_user : options.sentinel_user,
                     options.sentinel_password.empty() ? url.sentinel_password
@@ -89,6 +103,7 @@ inline Access access_for_sentinels(Access access, const Url& url, const ClientOp
     access.login_advice = "the URL's password is only the master's; give the sentinels' as "
                           "ClientOptions::sentinel_password, or as ?sentinel_password= in the URL";
     access.database = 0;
+    access.encryption = options.sentinel_tls.value_or(options.tls);
     return access;
 }
 

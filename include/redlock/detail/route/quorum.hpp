@@ -136,16 +136,21 @@ private:
         // Waiting cannot help if the lasting refusals alone deny a majority.
         std::size_t refusals = 0;
         Cause refusal = Cause::none;
+        Cause passing = Cause::broken; // Unless some server is there, and is not ready.
         for (const Branch& branch : branches()) {
+            if (!branch.result ||
+                (branch.result->fault.transient() && branch.result->fault.cause != Cause::broken)) {
+                passing = Cause::unready;
+            }
             if (branch.result && branch.result->fault && !branch.result->fault.transient()) {
                 ++refusals;
                 refusal = branch.result->fault.cause;
             }
         }
         const bool hopeless = refusals > votes.total - outcome_.majority;
-        outcome_.fault = {hopeless ? refusal : Cause::unready,
-                          "no majority of " + std::to_string(votes.total) + " servers (" +
-                              all_faults().text + ')'};
+        outcome_.fault = {hopeless ? refusal : passing, "no majority of " +
+                                                            std::to_string(votes.total) +
+                                                            " servers (" + all_faults().text + ')'};
         outcome_.yes = false;
         outcome_.unsure = true;
     }

@@ -125,7 +125,18 @@ private:
         Exchange probe{{.words = {"PING"}, .tally = Tally::survey},
                        after(Clock::now(), plan_.connect_timeout)};
         send({&probe, 1}, nullptr);
-        const Fault& fault = probe.result.fault;
+        Fault fault = probe.result.fault;
+        // A server that has answered "not yet" is waited for. One that is not there is not.
+        while ((fault.cause == Cause::unready || fault.cause == Cause::full ||
+                fault.cause == Cause::proxy) &&
+               Clock::now() + Millis{100} < probe.deadline) {
+            sleep_for(Millis{50});
+            send({&probe, 1}, nullptr);
+            if (const Fault& next = probe.result.fault;
+                next.cause != Cause::timed_out && !next.untried) {
+                fault = next;
+            }
+        }
         if (fault.cause == Cause::duplicate) {
             throw std::invalid_argument{"redlock: " + fault.text};
         }
@@ -136,8 +147,8 @@ private:
         // If scripts are disabled, the connection takes note, and no lock is then taken there.
         probe.request = script_probe();
         send({&probe, 1}, nullptr);
-        if (fault.cause == Cause::credentials) {
-            throw Error{fault.code(), "redlock: " + fault.text};
+        if (probe.result.fault.cause == Cause::credentials) {
+            throw Error{Errc::denied, "redlock: " + probe.result.fault.text};
         }
     }
 

@@ -26,6 +26,27 @@ inline std::string_view trim(std::string_view text, std::string_view these = " \
     return text.substr(0, text.find_last_not_of(these) + 1);
 }
 
+/// Without the pairs of quotes that an env file leaves around a value.
+inline std::string_view unquoted(std::string_view text) noexcept {
+    while (text.size() > 1 && text.front() == text.back() && contains("\"'", text.substr(0, 1))) {
+        text = trim(text.substr(1, text.size() - 2));
+    }
+    return text;
+}
+
+/// Refuses `text`, which is a scheme or an address, if a shell or an editor has left its mark on
+/// it.
+inline void refuse_leftovers(std::string_view text) {
+    // U+2018 to U+201D are typographic quotes.
+    if (text.find_first_of("\"'`") != npos || contains(text, "\xe2\x80\x98") ||
+        contains(text, "\xe2\x80\x9c")) {
+        refuse("it has a stray quote");
+    }
+    if (contains(text, "$") || contains(text, "{{")) {
+        refuse("it has a variable that was not expanded");
+    }
+}
+
 /// Removes from `text`, and returns, what stands before the first `separator`.
 inline std::string_view take_until(std::string_view& text, char separator) noexcept {
     const std::string_view head = text.substr(0, text.find(separator));
@@ -52,6 +73,7 @@ inline std::string unescape(std::string_view text, const std::string& part) {
 
 /// The port is 0 if `text` has none.
 inline Address read_address(std::string_view text) {
+    refuse_leftovers(text);
     std::string host;
     std::string_view allowed = "abcdefghijklmnopqrstuvwxyz0123456789-._";
     if (text.starts_with('[')) {
