@@ -18,6 +18,18 @@ namespace redlock::detail {
 struct Endpoint {
     Endpoint(Address where, Access how) : address{std::move(where)}, access{std::move(how)} {}
 
+    /// Closes the idle connections now, and the others once they have had their replies.
+    void disconnect() const {
+        state.note_new_address(Clock::now());
+        idle.close_all();
+    }
+
+    /// The server has left the deployment. If its address returns, that gets a new `Endpoint`.
+    void forget() const {
+        gone = true;
+        disconnect();
+    }
+
     Address address;
     Access access;
     std::string name = address.name();
@@ -29,6 +41,7 @@ struct Endpoint {
         std::make_shared<Resolver>(address, announced ? access.map_address : nullptr);
     mutable ServerState state;
     mutable IdleConnections idle;
+    mutable std::atomic<bool> gone{false};
     /// How many of the I/O thread's own connections have had an answer and are still open.
     mutable std::atomic<int> shared_connections{0};
     /// How many calls of `ClientOptions::credentials` have yet to return.

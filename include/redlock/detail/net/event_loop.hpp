@@ -21,7 +21,8 @@ public:
     /// The connection to `node` that should carry `request`. Where many callers share the loop,
     /// each lane has a connection of its own.
     const std::shared_ptr<Connection>& to(const Node& node, const Request& request) {
-        return connect(node, users_ == Pipeline::Users::many ? request.lane_taken() : 0, users_);
+        return connect(node, users_ == Pipeline::Users::many ? request.lane_taken() : 0, users_,
+                       request.repeatable);
     }
 
     /// What a connection that carries no requests is kept for.
@@ -103,6 +104,7 @@ public:
                 leave(link); // If it is a caller's, which was taken for want of another.
             }
         }
+        drop_gone_servers();
         std::erase_if(retired_,
                       [](const auto& connection) { return connection->pipeline().idle(); });
         active_.clear();
@@ -150,6 +152,7 @@ public:
             retire_if_unfit(link);
             leave(link);
         }
+        drop_gone_servers();
         retired_.clear();
     }
 
@@ -194,6 +197,7 @@ public:
     }
 
 private:
+    static constexpr Millis long_idle{3'000};
     static constexpr int subscriptions = -2; ///< The first `Feed`. The others count down from it.
 
     struct Link {
@@ -212,11 +216,13 @@ private:
         }
     };
 
-    /// The connection for that purpose, replaced if it has failed.
-    const std::shared_ptr<Connection>& connect(const Node& node, int purpose,
-                                               Pipeline::Users users) {
+    /// The connection for that purpose, replaced if it has failed. With `may_retry`, its next
+    /// request is better off failing early than waiting on a dead connection.
+    const std::shared_ptr<Connection>& connect(const Node& node, int purpose, Pipeline::Users users,
+                                               bool may_retry = false) {
         const auto found = std::find_if(links_.begin(), links_.end(), [&](const Link& link) {
-            return link.purpose == purpose && (link.node == node || link.node->name == node->name);
+            return link.purpose == purpose &&
+                   (link.node == node || (link.node->name == node->name && !link.node->gone));
         });
         Link& link = found != links_.end() ? *found : links_.emplace_back(Link{node, purpose});
         if (link.asked <= link.heard_at() &&
@@ -236,8 +242,70 @@ private:
             link.connection->pipeline().allow_grace(link.grace);
             link.connection->pipeline().report_to(
                 std::make_unique<ConnectionReporter>(observer_, node->name, link.was_open));
+        } else if (const Pipeline& pipeline = link.connection->pipeline();
+                   may_retry && pipeline.idle() && pipeline.open() &&
+                   link.asked - link.heard_at() > long_idle) {
+            // This runs once the request has been added, and has given the pipeline its deadline.
+            at({}, [this, suspect = Suspect{link.node, link.connection, pipeline.heard_at()}] {
+                if (const auto connection = suspect.silent()) {
+                    const Time now = Clock::now();
+                    const Span patience = std::min<Span>(
+                        (connection->pipeline().deadline() - now) / 4, Millis{1'000});
+                    at(now + patience, [this, suspect, patience] { test(suspect, patience / 4); });
+                }
+            });
         }
         return link.connection;
+    }
+
+    /// A connection that has been idle for so long that a firewall may have dropped it silently.
+    struct Suspect {
+        Node node;
+        std::weak_ptr<Connection> connection;
+        Time heard;
+
+        /// The connection, if it owes a reply and has said nothing since it was idle.
+        [[nodiscard]] std::shared_ptr<Connection> silent() const noexcept {
+            const std::shared_ptr<Connection> kept = connection.lock();
+            return kept && !kept->pipeline().idle() && kept->pipeline().heard_at() == heard
+                       ? kept
+                       : nullptr;
+        }
+    };
+
+    /// A new connection tells a dead connection from a slow server. If that gets an answer and the
+    /// suspect has none `margin` later, its requests time out early, each with its undo behind it,
+    /// and their callers have time left to try again.
+    void test(const Suspect& suspect, Span margin) {
+        if (!suspect.silent()) {
+            return;
+        }
+        const auto ping = std::make_shared<const Request>(Request{.words = {"PING"}});
+        Connection& fresh = *retired_.emplace_back(dial(suspect.node, Pipeline::Users::one));
+        fresh.ask(*ping, {after(Clock::now(), suspect.node->access.connect_timeout)},
+                  [this, ping, &fresh, suspect, margin](Result&&) {
+                      if (EndpointReport::of(fresh).answered()) {
+                          at(Clock::now() + margin, [suspect] {
+                              if (const auto connection = suspect.silent()) {
+                                  connection->pipeline().fail(
+                                      {Cause::timed_out, "an idle connection has gone silent"});
+                              }
+                          });
+                      }
+                  });
+    }
+
+    /// What was dialled after its server had gone is not outdated, so it ends here.
+    void drop_gone_servers() {
+        std::erase_if(links_, [](const Link& link) {
+            const bool unused =
+                link.node->gone && (!link.connection || link.connection->pipeline().idle());
+            if (unused && link.connection) {
+                link.connection->pipeline().fail(
+                    {Cause::broken, "the server has left the deployment"});
+            }
+            return unused;
+        });
     }
 
     /// While a server refuses new connections, one that is open for another purpose has to do.

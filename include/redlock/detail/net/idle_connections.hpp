@@ -61,6 +61,15 @@ public:
         return nullptr;
     }
 
+    void close_all() noexcept {
+        const std::lock_guard lock{mutex_};
+        for (const std::weak_ptr<Slot>& entry : slots_) {
+            if (const auto slot = entry.lock()) {
+                slot->connection_.reset();
+            }
+        }
+    }
+
     /// How many of the callers' connections, idle or not, have had an answer and are still open.
     std::atomic<int> working{0};
 

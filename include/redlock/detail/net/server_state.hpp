@@ -84,7 +84,8 @@ public:
         return true;
     }
 
-    /// A new connection has gone to another of the name's addresses than those before it.
+    /// Connections from before `dialled` lead to a server that is no longer wanted: a new one has
+    /// gone to another of the name's addresses, or the deployment has done with the server.
     void note_new_address(Time dialled) {
         const std::lock_guard lock{mutex_};
         move(dialled);

@@ -75,7 +75,7 @@ private:
     };
 
     struct Member {
-        Node node;
+        Node node; ///< Null if this place is free.
         Role role = Role::gone;
         bool doubted = false;
     };
@@ -225,7 +225,9 @@ private:
             owner = owner == nobody || members_[owner].doubted ? informant : owner;
         }
         for (Member& member : members_) {
-            member.doubted = false;
+            if (std::exchange(member.doubted, false) && member.node != informant_) {
+                member.node->disconnect();
+            }
         }
     }
 
@@ -245,10 +247,22 @@ private:
                 members_[index_of(replica)].role = Role::replica;
             }
         }
+        keep_only_masters();
         const auto nodes =
             std::count_if(members_.begin(), members_.end(),
                           [](const Member& member) { return member.role != Role::gone; });
         next_refresh_ = surveyed_ + std::max<Millis>(refresh_every, nodes * refresh_per_node);
+    }
+
+    /// No request would ever notice that a connection to any other node has ended.
+    void keep_only_masters() {
+        for (Member& member : members_) {
+            if (!member.node || member.role == Role::master || member.node == informant_) {
+                continue;
+            }
+            member.role == Role::gone ? std::exchange(member.node, nullptr)->forget()
+                                      : member.node->disconnect();
+        }
     }
 
     /// A master has been replaced if it has no slots left. Other changes are slots that migrate.
@@ -277,14 +291,17 @@ private:
     }
 
     std::uint16_t index_of(const Address& address) {
-        std::size_t index = 0;
-        while (index < members_.size() && members_[index].node->address != address) {
-            ++index;
+        auto member = std::find_if(members_.begin(), members_.end(), [&](const Member& other) {
+            return other.node && other.node->address == address;
+        });
+        if (member == members_.end()) {
+            const Node node = make_node(address, access_);
+            member = std::find_if(members_.begin(), members_.end(),
+                                  [](const Member& other) { return !other.node; });
+            member = member != members_.end() ? member : members_.emplace(member);
+            member->node = node;
         }
-        if (index == members_.size()) {
-            members_.push_back({make_node(address, access_)});
-        }
-        return static_cast<std::uint16_t>(index);
+        return static_cast<std::uint16_t>(member - members_.begin());
     }
 
     const Access access_;

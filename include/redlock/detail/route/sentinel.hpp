@@ -135,6 +135,9 @@ private:
         if (!incumbent_ || incumbent_->address != winner.address) {
             const Node before = std::exchange(master_, make_node(winner.address, access_));
             report_new_master(before, master_);
+            if (before) {
+                before->forget();
+            }
         }
         incumbent_ = winner;
         replicas_ = election.replicas_of(winner.address).value_or(replicas_);

@@ -83,7 +83,11 @@ public:
                 }
             }
         }
-        members_ = std::move(next);
+        for (const Member& former : std::exchange(members_, std::move(next))) {
+            if (index_of(former.node) == members_.size()) {
+                former.node->forget();
+            }
+        }
         return grown;
     }
 

@@ -163,6 +163,9 @@ private:
             reviews_.erase(channel.entry);
             return;
         }
+        if (channel.state == State::unsubscribed && channel.wanted && channel.wanted->gone) {
+            channel.wanted = nullptr; // The next check-in names the key's new master.
+        }
         channel.retry = std::max(channel.retry, paused_until_);
         if (channel.state == State::unsubscribed && channel.wanted && now >= channel.retry) {
             const std::shared_ptr<Connection>& connection = loop.subscribed_to(channel.wanted);

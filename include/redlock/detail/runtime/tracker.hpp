@@ -153,13 +153,19 @@ public:
     /// Makes the connections that keys want, and clears away those that have failed. Returns when
     /// to call it again.
     Time poll(EventLoop& loop, Time now) {
+        std::erase_if(servers_, [this](const auto& entry) {
+            const Server& server = entry.second;
+            return server.node->gone && server.state <= Server::State::wanted &&
+                   std::none_of(keys_.begin(), keys_.end(),
+                                [&](const auto& key) { return key.second->is_on(server); });
+        });
         Time next = never;
         for (auto& [name, server] : servers_) {
             if (server.state == Server::State::failed) {
                 disconnect(server, now);
             } else if (server.state == Server::State::wanted && now < server.retry) {
                 next = std::min(next, server.retry);
-            } else if (server.state == Server::State::wanted && in_use()) {
+            } else if (server.state == Server::State::wanted && in_use() && !server.node->gone) {
                 connect(server, loop, now);
             }
         }
