@@ -1,51 +1,10 @@
 // Client::check(): what it finds on servers that are set up wrongly, and that it does no harm.
 
-#include "suite/common.hpp"
+#include "suite/findings.hpp"
 #include "support/sentinels.hpp"
 #include "support/twemproxy.hpp"
 
 namespace suite {
-
-using Findings = std::vector<redlock::Finding>;
-using Severity = redlock::Finding::Severity;
-
-inline std::string told(const Findings& findings) {
-    std::string text;
-    for (const redlock::Finding& finding : findings) {
-        text += std::to_string(static_cast<int>(finding.severity)) + ' ' + finding.server + ": " +
-                finding.problem + ". " + finding.remedy + '\n';
-    }
-    return text;
-}
-
-/// Whether one finding has that severity, and each of `words` in one of its texts.
-inline testing::AssertionResult finds(const Findings& findings, Severity severity,
-                                      const Words& words) {
-    for (const redlock::Finding& finding : findings) {
-        const std::string text = told({finding});
-        const auto occurs = [&](const std::string& word) { return text.find(word) != text.npos; };
-        if (finding.severity == severity && std::all_of(words.begin(), words.end(), occurs)) {
-            return testing::AssertionSuccess();
-        }
-    }
-    return testing::AssertionFailure() << told(findings);
-}
-
-inline testing::AssertionResult nothing_serious(const Findings& findings) {
-    const auto serious = [](const auto& finding) { return finding.severity >= Severity::error; };
-    return std::none_of(findings.begin(), findings.end(), serious)
-               ? testing::AssertionSuccess()
-               : testing::AssertionFailure() << told(findings);
-}
-
-class Check : public OneServer {
-protected:
-    [[nodiscard]] Client as_user(Words rules) const {
-        rules.insert(rules.begin(), {"ACL", "SETUSER", "app", "reset", "on", ">secret"});
-        EXPECT_EQ(redis(rules).text, "OK");
-        return Client{"redis://app:secret@" + redis.address()};
-    }
-};
 
 TEST_F(Check, APlainServerHasNoFindingAndIsLeftAsItWas) {
     const Client client{redis.url()};
@@ -117,6 +76,20 @@ TEST_F(Check, EachPartOfClientTrackingThatIsForbiddenIsAWarning) {
         const Client client = as_user({"~*", "+@all", "-client", rules[0], rules[1]});
         EXPECT_TRUE(finds(client.check(), Severity::warning, {"client tracking", "NOPERM"}));
     }
+}
+
+TEST_F(Check, TrackingIsTriedWithTheRedirectThatWatchesNeed) {
+    const Client client{proxy().url()};
+    proxy().answer("REDIRECT", "-ERR syntax error\r\n");
+    EXPECT_TRUE(finds(client.check(), Severity::warning, {"client tracking", "syntax error"}));
+}
+
+TEST_F(Check, AUserWhoseReleasesWakeNobodyIsWarned) {
+    EXPECT_TRUE(finds(as_user({"~*", "&*", "+@all", "-publish"}).check(), Severity::warning,
+                      {"PUBLISH", "+@pubsub"}));
+    const Client deaf = as_user({"~*", "&*", "+@all", "-@pubsub", "+subscribe"});
+    EXPECT_TRUE(finds(deaf.check({}, "k"), Severity::warning, {"PUBLISH", "PUBSUB"}));
+    EXPECT_EQ(told(deaf.check({.waiting = Waiting::poll})), "");
 }
 
 TEST_F(Check, AKeyShowsWhetherTheAclsPatternsFit) {

@@ -163,6 +163,32 @@ TEST(ListElsewhere, EveryMasterOfAClusterIsReadOrItFails) {
     EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)client.list(); }, {last.address()}));
 }
 
+TEST(ListElsewhere, AKeyThatHasMovedToAMasterWithoutSlotsIsListed) {
+    const auto source = whole_cluster();
+    const Redis target{{"cluster-enabled yes"}};
+    const std::string port = std::to_string(target.port());
+    const Client client{source->url()};
+    const auto guards = hold_each(client, {"moved", "stays"});
+    (*source)({"CLUSTER", "MEET", "127.0.0.1", port});
+    const std::string slot = std::to_string(redlock::detail::slot_of("moved"));
+    const auto mark = [&](const Redis& node, const std::string& state, const Redis& other) {
+        const Words words{"CLUSTER", "SETSLOT", slot, state, other({"CLUSTER", "MYID"}).text};
+        return node(words).text == "OK";
+    };
+    wait_for("a node to join", [&] {
+        return target({"CLUSTER", "INFO"}).text.starts_with("cluster_state:ok");
+    });
+    wait_for("an import", [&] { return mark(target, "IMPORTING", *source); });
+    wait_for("a migration", [&] { return mark(*source, "MIGRATING", target); });
+    wait_for("a key to move", [&] {
+        return (*source)({"MIGRATE", "127.0.0.1", port, "moved", "0", "5000"}).text == "OK";
+    });
+    EXPECT_EQ(listed_keys(client), (Words{"moved", "stays"}));
+
+    (*source)({"ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all", "-cluster", "+cluster|slots"});
+    EXPECT_EQ(listed_keys(Client{"redis://app:pw@" + source->address()}, "s*"), Words{"stays"});
+}
+
 TEST(ListElsewhere, ItAsksTheSentinelsWhereTheMasterIs) {
     const Deployment sentinel{Shape::sentinel};
     const Client client = client_of(sentinel);

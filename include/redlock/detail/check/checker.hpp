@@ -2,13 +2,16 @@
 
 #include <redlock/detail/check/commands.hpp>
 #include <redlock/detail/check/group.hpp>
-#include <redlock/detail/check/settings.hpp>
+#include <redlock/detail/check/service.hpp>
 #include <redlock/detail/os/random.hpp>
 #include <redlock/detail/protocol/look.hpp>
 #include <redlock/detail/protocol/slots.hpp>
 #include <redlock/detail/route/sentinel_survey.hpp>
 
+#include <algorithm>
+#include <functional>
 #include <list>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,14 +32,21 @@ public:
         unused_ = terms_.key + companion_suffix(terms_.key, role);
     }
 
-    /// `unfound` is the fault, if any, of a request that the Client has just sent.
-    std::vector<Finding> run(const Fault& unfound, Time deadline) {
+    /// `unfound` is the fault, if any, of a request that the Client has just sent. `send` sends
+    /// another on the Client's own connections.
+    std::vector<Finding> run(const Fault& unfound, Time deadline,
+                             const std::function<Result(const Command&, Time)>& send) {
         deadline_ = deadline;
         visit_each(inventory_.masters, Part::master);
         visit_each(inventory_.replicas, Part::replica);
         visit_each(inventory_.sentinels, Part::sentinel);
         while (unanswered_ > 0) {
             loop_.turn(Millis{1'000});
+        }
+        if (terms_.layout == Layout::single && visits_.size() == 1 &&
+            !visits_.front().run_ids.empty()) {
+            // Its connections may be from before the address led to this server.
+            visits_.front().note_run_id(send({"INFO", "server"}, deadline));
         }
         return judge(unfound);
     }
@@ -56,6 +66,7 @@ private:
         info,
         read_only,
         minimum,
+        write,
         script,
         keyed_script,
         by_digest,
@@ -66,8 +77,12 @@ private:
         // These are last, because a connection that has subscribed is good for nothing else.
         invalidations,
         subscribe,
+        identity, ///< It is put `samples` times, each on a new connection.
         done,
     };
+
+    /// A random choice between two servers then goes unnoticed in under one check of a hundred.
+    static constexpr int samples = 7;
 
     struct Visit {
         Node node;
@@ -75,9 +90,12 @@ private:
         Topic topic = Topic::ping;
         Request request{};
         bool needs_key = false; ///< It is a proxy, which routes each script by its first key.
-        Result ping{};
+        Service service{};
         Settings settings{};
         Abilities abilities{};
+        Result identity{};
+        int sampled = 0;
+        std::set<std::string> run_ids{};
         // A sentinel's answers.
         Result state{};
         Result address{};
@@ -87,7 +105,15 @@ private:
 
         /// Any reply to PING will do, unless it refuses the login.
         [[nodiscard]] bool reached() const noexcept {
-            return ping.reply.type != Reply::Type::nil && ping.fault.cause != Cause::credentials;
+            return service.ping.reply.type != Reply::Type::nil &&
+                   service.ping.fault.cause != Cause::credentials;
+        }
+
+        void note_run_id(const Result& info) {
+            if (const std::string_view run_id = info_field(info.reply.text, "run_id");
+                !run_id.empty()) {
+                run_ids.emplace(run_id);
+            }
         }
     };
 
@@ -115,16 +141,27 @@ private:
         Result* answer = nullptr;
         while (answer == nullptr && visit.topic != Topic::done) {
             answer = prepare(visit);
-            visit.topic = static_cast<Topic>(static_cast<int>(visit.topic) + 1);
+            if (answer != &visit.identity) {
+                visit.topic = static_cast<Topic>(static_cast<int>(visit.topic) + 1);
+            }
         }
         if (answer == nullptr) {
             visit_replicas_in(visit.replicas.reply);
             return;
         }
+        if (answer == &visit.identity) {
+            loop_.to(visit.node, visit.request)->pipeline().drain();
+            visit.node->resolver->pass_over(); // The next goes to the name's next address.
+        }
         ++unanswered_;
         loop_.to(visit.node, visit.request)
             ->ask(visit.request, {.deadline = deadline_, .full_text = true},
                   [this, &visit, answer](Result&& result) {
+                      if (result.reply.type != Reply::Type::nil) {
+                          Span& shortest = visit.service.round_trip;
+                          shortest = std::min(shortest, Clock::now() - result.sent);
+                      }
+                      visit.note_run_id(result);
                       *answer = std::move(result);
                       --unanswered_;
                       if (visit.reached()) {
@@ -155,8 +192,10 @@ private:
         const bool replicated =
             count_in(info_field(settings.info.reply.text, "connected_slaves")) > 0;
         const bool may_track = !sentinel && !abilities.tracking.fault;
+        const Millis patience =
+            std::max(to_millis(std::min<Span>(terms_.io_timeout / 3, Millis{5'000})), Millis{1});
         switch (visit.topic) {
-        case Topic::ping: return ask(true, visit.ping, {"PING"});
+        case Topic::ping: return ask(true, visit.service.ping, {"PING"});
         case Topic::state: return ask(sentinel, visit.state, {"SENTINEL", "MASTER", name});
         case Topic::address:
             return ask(sentinel, visit.address, {"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name});
@@ -168,6 +207,8 @@ private:
             return ask(replicated, settings.read_only, {"CONFIG", "GET", "replica-read-only"});
         case Topic::minimum:
             return ask(replicated, settings.minimum, {"CONFIG", "GET", "min-replicas-to-write"});
+        case Topic::write:
+            return ask(master, visit.service.write, {"SET", unused_, "", "XX", "PX", "1"});
         case Topic::script:
             visit.request = command_probe(terms_.key, unused_, false);
             return sentinel ? nullptr : &abilities.script;
@@ -180,40 +221,64 @@ private:
             return ask(!sentinel, abilities.by_digest,
                        {"EVALSHA", std::string(40, '0'), visit.needs_key ? "1" : "0", unused_, ""});
         case Topic::wait:
-            return ask(master && (terms_.replicas > 0 || terms_.layout == Layout::sentinel),
-                       abilities.wait, {"WAIT", "0", "1"});
+            return ask(
+                master && (terms_.replicas > 0 || terms_.layout == Layout::sentinel),
+                abilities.wait,
+                {"WAIT", std::to_string(acknowledgements()), std::to_string(patience.count())});
         case Topic::asking:
             return ask(master && (terms_.layout == Layout::cluster ||
                                   terms_.layout == Layout::unmapped_cluster),
                        abilities.asking, {"ASKING"});
         case Topic::client_id: return ask(!sentinel, abilities.tracking, {"CLIENT", "ID"});
         case Topic::tracking:
-            return ask(may_track, abilities.tracking, {"CLIENT", "TRACKING", "off"});
+            return ask(may_track, abilities.tracking,
+                       {"CLIENT", "TRACKING", "on", "REDIRECT",
+                        std::to_string(abilities.tracking.reply.number)});
         case Topic::invalidations:
             return ask(may_track, abilities.tracking, {"SUBSCRIBE", invalidation_channel});
         case Topic::subscribe:
             return ask(!sentinel && terms_.wakes, abilities.subscribe, {"SUBSCRIBE", unused_});
+        case Topic::identity:
+            // A Cluster's nodes redirect, and Sentinel's master is named by its own address.
+            return ask(!visit.node->announced && !visit.run_ids.empty() && !visit.identity.fault &&
+                           info_field(settings.info.reply.text, "cluster_enabled") != "1" &&
+                           visit.sampled++ < samples,
+                       visit.identity, {"INFO", "server"});
         case Topic::done: break;
         }
         return nullptr;
+    }
+
+    /// How many replicas must acknowledge a grant just now.
+    [[nodiscard]] int acknowledgements() const noexcept {
+        return std::max(terms_.replicas, inventory_.acknowledgements);
     }
 
     [[nodiscard]] std::vector<Finding> judge(const Fault& unfound) const {
         std::vector<Finding> all;
         const ServerFindings whole{all, name_};
         const bool quorum = terms_.layout == Layout::quorum;
-        if ((inventory_.masters.empty() && unfound) || (quorum && unfound.transient())) {
+        // A fault that may pass is found again by the visits, if there are any and it lasts.
+        if (unfound && (inventory_.masters.empty() || (quorum && unfound.transient()) ||
+                        unfound.cause == Cause::duplicate || unfound.cause == Cause::other)) {
             whole.add(Severity::error, "no lock can be had: " + whole.cause(unfound),
                       "Start the servers, or correct the URL.");
         }
+        if (inventory_.unowned_slots > 0) {
+            whole.add(Severity::error,
+                      std::to_string(inventory_.unowned_slots) +
+                          " slots have no master, so their keys cannot be locked",
+                      "Assign them, as redis-cli --cluster fix does.");
+        }
         std::vector<SentinelView> views;
+        std::size_t granting = 0;
         for (const Visit& visit : visits_) {
             const ServerFindings findings{all, visit.node->name};
             if (!visit.reached()) {
                 // A quorum, and a group whose master works, can do without one server.
                 findings.add(visit.part == Part::master && !quorum ? Severity::error
                                                                    : Severity::warning,
-                             "it cannot be used: " + findings.cause(visit.ping.fault),
+                             "it cannot be used: " + findings.cause(visit.service.ping.fault),
                              "Start it, or correct its address or the credentials. An announced "
                              "address may need ClientOptions::map_address or direct.");
             } else if (visit.part == Part::sentinel) {
@@ -221,17 +286,43 @@ private:
             } else {
                 judge_settings(visit.settings, visit.part == Part::master, terms_, findings);
                 judge_abilities(visit.abilities, terms_, findings);
+                granting += visit.part == Part::master && judge_master(visit, findings) ? 1U : 0U;
             }
         }
         if (!views.empty()) {
             judge_sentinels(views, whole);
         } else if (quorum) {
-            judge_quorum_size(inventory_.masters.size(), whole);
+            judge_quorum(inventory_.masters.size(), granting, whole);
         } else if (terms_.layout == Layout::unmapped_cluster) {
             whole.add(Severity::unknown, "could not tell which nodes the Cluster has",
                       "Allow +cluster|slots.");
         }
         return by_severity(all);
+    }
+
+    /// Returns whether it takes writes.
+    bool judge_master(const Visit& visit, const ServerFindings& findings) const {
+        const bool quorum = terms_.layout == Layout::quorum;
+        if (visit.run_ids.size() > 1) {
+            findings.add(Severity::danger,
+                         "the address leads to different servers, and each can grant the same lock",
+                         "Name one server, or its sentinels, and no load balancer.");
+        }
+        if (quorum || inventory_.direct) {
+            judge_redirect(visit.service.write.fault, terms_, findings);
+        }
+        judge_acknowledgements(visit.abilities.wait, acknowledgements(),
+                               visit.settings.info.reply.text, findings);
+        judge_round_trip(visit.service.round_trip, terms_, findings);
+        const std::string refusal =
+            refusal_of(visit.service, visit.abilities, visit.settings, findings);
+        if (!refusal.empty()) {
+            findings.add(quorum && visit.service.write.fault.transient() ? Severity::warning
+                                                                         : Severity::error,
+                         "it refuses writes: " + refusal,
+                         "Put that right, or wait until it has passed.");
+        }
+        return refusal.empty();
     }
 
     static void judge_sentinel(const Visit& visit, std::vector<SentinelView>& views,

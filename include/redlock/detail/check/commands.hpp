@@ -11,20 +11,29 @@
 namespace redlock::detail {
 
 /// Tries each command that the scripts use, in a form that changes nothing, on `unused`, a name
-/// that begins with `key` and has no value. Replies {command, error} for each that fails. With
-/// `declared` it names a key, which a proxy needs; without, any node of a Cluster runs it.
+/// that begins with `key` and has no value and no subscriber. Replies {command, error} for each
+/// that fails, {"lasting"} if `key` never expires, and {"monitored"} if sentinels watch the server.
+/// With `declared` it names a key, which a proxy needs; without, any node of a Cluster runs it.
 inline Request command_probe(std::string_view key, std::string_view unused, bool declared) {
     static constinit ScriptSource source{R"lua(
         local unused, failures = KEYS[1] or ARGV[2], {}
         local function try(label, ...)
             local reply = redis.pcall(...)
             if type(reply) == 'table' and reply.err then failures[#failures + 1] = {label, reply.err} end
+            return reply
         end
         try('GET', 'GET', ARGV[1])
+        try('key', 'SET', ARGV[1], '', 'NX', 'PX', 'never') -- An ACL is checked before the words.
         try('companion', 'GET', unused)
         try('SET', 'SET', unused, '', 'XX', 'PX', 1)
         try('TIME', 'TIME')
-        for name, rest in ('DEL,PTTL,PEXPIRE 1,EXISTS,PEXPIREAT 1,ZADD XX 0 a,ZSCORE a,ZRANGE 0 0,'
+        try('PUBLISH', 'PUBLISH', unused, '')
+        local sentinels = try('PUBSUB', 'PUBSUB', 'NUMSUB', '__sentinel__:hello')
+        if type(sentinels) == 'table' and (tonumber(sentinels[2]) or 0) > 0 then
+            failures[#failures + 1] = {'monitored'}
+        end
+        if redis.pcall('PTTL', ARGV[1]) == -1 then failures[#failures + 1] = {'lasting'} end
+        for name, rest in ('DEL,PTTL,PEXPIRE 1,EXISTS,PEXPIREAT 1,ZADD XX GT 0 a,ZSCORE a,ZRANGE 0 0,'
                 .. 'ZRANGEBYSCORE 0 0,ZCOUNT 0 0,ZREM a,ZREMRANGEBYSCORE 0 0,'):gmatch('(%u+)(.-),') do
             local words = {}
             for word in rest:gmatch('%S+') do words[#words + 1] = word end
@@ -58,18 +67,36 @@ inline bool refuses_command(std::string_view error) noexcept {
 inline void judge_script_commands(const Reply& failures, const CheckTerms& terms,
                                   const ServerFindings& findings) {
     std::string missing;
+    std::string deaf;
     std::string_view denied;
     for (const Reply& failure : failures.items) {
         const std::string& name = failure[0].text;
         const std::string& error = failure[1].text;
-        if (refuses_command(error)) {
-            missing += name == "companion" ? "" : (missing.empty() ? "" : ", ") + printable(name);
+        if (name.starts_with("PUB")) {
+            deaf += refuses_command(error) ? (deaf.empty() ? "" : ", ") + printable(name) : "";
+        } else if (refuses_command(error) || contains(error, "syntax error")) {
+            missing += name == "companion" || name == "key"
+                           ? ""
+                           : (missing.empty() ? "" : ", ") + printable(name);
         } else if (cause_of(error) == Cause::forbidden) {
             denied = denied.empty() ? name : denied;
-        } else if (name == "SET" && cause_of(error) == Cause::exhausted) {
-            findings.add(Severity::error, "it refuses writes: " + printable(error),
-                         "Free its memory or its disk.");
+        } else if (name == "lasting" && terms.own_key) {
+            findings.add(Severity::error,
+                         "the key " + in_quotes(terms.key) +
+                             " holds something that never expires, so it cannot be locked",
+                         "Give the lock a key that nothing else uses.");
+        } else if (name == "monitored" && terms.layout == Inventory::Layout::single) {
+            findings.add(
+                Severity::warning,
+                "sentinels can replace it, and it then goes on granting for some seconds, "
+                "so a failover can admit two holders",
+                "Use a redis+sentinel:// URL, and no load balancer that looks for the master.");
         }
+    }
+    if (!deaf.empty() && terms.wakes) {
+        findings.add(Severity::warning,
+                     "it lacks or forbids " + deaf + ", so a release may not wake the next waiter",
+                     "Allow +@pubsub.");
     }
     if (!missing.empty()) {
         findings.add(Severity::error, "it lacks or forbids " + missing + ", which some locks need",
@@ -78,7 +105,7 @@ inline void judge_script_commands(const Reply& failures, const CheckTerms& terms
     if (!denied.empty() && !terms.own_key) {
         findings.add(Severity::unknown, "could not tell which keys this user may lock",
                      "Pass one of your keys to check().");
-    } else if (denied == "GET") {
+    } else if (denied == "GET" || denied == "key") {
         findings.add(Severity::error, "this user may not use the key " + in_quotes(terms.key),
                      "Add a pattern for it to the ACL.");
     } else if (!denied.empty()) {

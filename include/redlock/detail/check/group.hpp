@@ -42,7 +42,15 @@ inline void judge_sentinels(const std::vector<SentinelView>& views,
     }
 }
 
-inline void judge_quorum_size(std::size_t servers, const ServerFindings& findings) {
+/// `granting` of its `servers` would grant a lock.
+inline void judge_quorum(std::size_t servers, std::size_t granting,
+                         const ServerFindings& findings) {
+    if (granting < majority_of(servers)) {
+        findings.add(Severity::error,
+                     "no lock can be had: " + std::to_string(granting) + " of " +
+                         std::to_string(servers) + " servers take writes, which is no majority",
+                     "See the findings about each.");
+    }
     if (servers < 3) {
         findings.add(Severity::warning,
                      "a quorum of fewer than three servers stops when any of them does",

@@ -3,6 +3,7 @@
 #include <redlock/detail/check/findings.hpp>
 #include <redlock/detail/text.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -84,6 +85,13 @@ struct Settings {
     Result info;
     Result read_only; ///< CONFIG GET replica-read-only, asked only of a master with replicas.
     Result minimum;   ///< CONFIG GET min-replicas-to-write, likewise.
+
+    /// INFO shows whether there is a minimum, and only CONFIG what it is.
+    [[nodiscard]] std::int64_t minimum_replicas() const {
+        return info_field(info.reply.text, "min_slaves_good_slaves").empty()
+                   ? 0
+                   : std::max<std::int64_t>(count_in(minimum.reply[1].text), 1);
+    }
 };
 
 inline void judge_settings(const Settings& settings, bool as_master, const CheckTerms& terms,
@@ -106,11 +114,9 @@ inline void judge_settings(const Settings& settings, bool as_master, const Check
         return;
     }
     const std::int64_t count = count_in(info_field(info, "connected_slaves"));
-    // INFO shows whether there is a minimum, and only CONFIG what it is.
-    const std::int64_t configured = count_in(settings.minimum.reply[1].text);
-    const bool has_minimum = !info_field(info, "min_slaves_good_slaves").empty();
-    judge_replica_count(count, !has_minimum ? 0 : configured > 0 ? configured : 1, terms, findings);
-    if (has_minimum && terms.replicas == 0 && info_field(info, "redis_version").starts_with("6.")) {
+    const std::int64_t minimum = settings.minimum_replicas();
+    judge_replica_count(count, minimum, terms, findings);
+    if (minimum > 0 && terms.replicas == 0 && info_field(info, "redis_version").starts_with("6.")) {
         findings.add(
             Severity::warning,
             "Redis 6 lets scripts write whatever min-replicas-to-write says, so it goes on "

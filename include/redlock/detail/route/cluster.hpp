@@ -39,6 +39,8 @@ public:
                       : layout_ == Layout::unmapped ? Inventory::Layout::unmapped_cluster
                                                     : Inventory::Layout::single};
         all.direct = layout_ == Layout::direct;
+        all.unowned_slots =
+            static_cast<std::size_t>(std::count(owners_.begin(), owners_.end(), nobody));
         for (const Member& member : members_) {
             // With a map, a seed that is not in it has gone, or is a node under another name.
             if (member.role == Role::master ||

@@ -18,6 +18,8 @@ struct Inventory {
     std::string master_name{}; ///< What the sentinels call the master.
     Access access{};           ///< For the replicas that the sentinels name.
     bool direct = false;       ///< The user has said that there is no other server.
+    std::size_t unowned_slots = 0;
+    int acknowledgements = 0; ///< How many replicas a grant needs, for want of sentinels.
 };
 
 } // namespace redlock::detail

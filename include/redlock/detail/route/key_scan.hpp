@@ -3,7 +3,9 @@
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/majority.hpp>
 #include <redlock/detail/route/router.hpp>
+#include <redlock/detail/route/slot_map.hpp>
 
+#include <algorithm>
 #include <list>
 #include <set>
 #include <stop_token>
@@ -38,6 +40,8 @@ public:
         }
         if (inventory.layout == Inventory::Layout::single && !inventory.direct) {
             ask_mode(servers_.front());
+        } else if (inventory.layout == Inventory::Layout::cluster) {
+            add_newcomers();
         }
         // A lock that a majority of a quorum holds is on at least one server of any majority.
         const bool quorum = inventory.layout == Inventory::Layout::quorum;
@@ -91,6 +95,28 @@ private:
                 server.fault = hidden_map(*server.node);
             }
         });
+    }
+
+    /// Only the source of a migration knows of it. One that may not be asked is passed over.
+    void add_newcomers() {
+        std::size_t unanswered = servers_.size();
+        for (Server& source : servers_) {
+            loop_.to(source.node, nodes_)->ask(nodes_, {deadline()}, [&](Result&& result) {
+                --unanswered;
+                source.fault = result.fault.transient() ? result.fault : Fault{};
+                for (const Address& address :
+                     parse_newcomers(result.reply.text, source.node->address)) {
+                    if (std::none_of(servers_.begin(), servers_.end(), [&](const Server& known) {
+                            return known.node->address == address;
+                        })) {
+                        servers_.push_back({make_node(address, source.node->access)});
+                    }
+                }
+            });
+        }
+        while (unanswered > 0 && !stop_.stop_requested()) {
+            loop_.turn(Millis{100});
+        }
     }
 
     /// Goes on until `needed` servers have been read to their end, or too many have failed.
@@ -194,6 +220,7 @@ private:
     Span io_timeout_;
     std::stop_token stop_;
     const Request hello_{.words = {"HELLO"}};
+    const Request nodes_{.words = {"CLUSTER", "NODES"}};
     std::list<Server> servers_;
     NullConnectionObserver observer_;
     EventLoop loop_{Pipeline::Users::one, observer_};

@@ -27,9 +27,11 @@ public:
     [[nodiscard]] PoolChoice pool_for(std::string_view /*key*/) override { return {0, pool_size_}; }
 
     [[nodiscard]] Inventory inventory() override {
+        const int acknowledgements = acknowledgements_needed();
         const std::lock_guard lock{mutex_};
         Inventory all{Inventory::Layout::sentinel, {}, {}, roster_.nodes(), name_, access_};
         all.access.expect_master = false;
+        all.acknowledgements = acknowledgements;
         if (master_) {
             all.masters.push_back(master_);
         }

@@ -2,6 +2,7 @@
 
 #include <redlock/detail/net/address.hpp>
 #include <redlock/detail/net/resp.hpp>
+#include <redlock/detail/net/url/syntax.hpp>
 #include <redlock/detail/protocol/slots.hpp>
 #include <redlock/detail/text.hpp>
 
@@ -86,6 +87,34 @@ inline std::vector<SlotRange> parse_slots(const Reply& reply, const Address& ask
         }
     }
     return ranges;
+}
+
+/// Reads a node's reply to CLUSTER NODES, for the nodes to which it is migrating a slot and which
+/// have none yet. They can have keys, although CLUSTER SLOTS leaves them out.
+inline std::vector<Address> parse_newcomers(std::string_view nodes, const Address& asked) {
+    std::vector<Address> newcomers;
+    for (std::string_view lines = nodes; !lines.empty();) {
+        // "id ip:port@bus,hostname flags master ping pong epoch link slots..."
+        std::string_view line = url::take_until(lines, '\n');
+        const std::string id{url::take_until(line, ' ')};
+        if (!url::trim(line).ends_with("connected") || !contains(nodes, "->-" + id + ']')) {
+            continue;
+        }
+        std::string_view names = url::take_until(line, ' ');
+        const std::string_view place = url::take_until(names, '@');
+        const std::size_t colon = place.rfind(':');
+        url::take_until(names, ',');
+        const std::string_view hostname = url::take_until(names, ',');
+        // A Cluster that goes by its host names has given the node that was asked by its name too.
+        const bool by_name = !hostname.empty() && contains(nodes, ',' + asked.host);
+        if (auto address =
+                announced(by_name ? hostname : place.substr(0, colon),
+                          parse_number(place.substr(colon + 1), 1, 65535).value_or(0), asked)) {
+            address->hostname = hostname;
+            newcomers.push_back(*address);
+        }
+    }
+    return newcomers;
 }
 
 } // namespace redlock::detail

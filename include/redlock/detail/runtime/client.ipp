@@ -33,18 +33,27 @@ std::vector<Finding> Client::check(const Options& options, std::string_view key)
     const detail::LockConfig config{key.empty() ? "redlock" : std::string{key},
                                     detail::Kind::exclusive(), settled, core.topology};
     const detail::Plan& plan = core.plan();
+    if (core.here().state.shutdown.stop_requested()) {
+        return {{Finding::Severity::error, plan.name, detail::shut_down_text, "Make a new one."}};
+    }
+    const detail::Time found_by = detail::after(detail::Clock::now(), plan.connect_timeout);
+    const detail::Time deadline = config.io_deadline(detail::after(found_by, plan.connect_timeout));
+    const auto send = [&core](const detail::Command& words, detail::Time by) {
+        detail::Exchange exchange{{.words = words, .tally = detail::Tally::survey}, by};
+        core.send({&exchange, 1}, nullptr);
+        return std::move(exchange.result);
+    };
     // A request brings what the Client knows of its servers up to date.
-    detail::Exchange probe{{.words = {"PING"}, .tally = detail::Tally::survey},
-                           detail::after(detail::Clock::now(), plan.connect_timeout)};
-    core.send({&probe, 1}, nullptr);
+    const detail::Fault unfound = send({"PING"}, found_by).fault;
     detail::Checker checker{core.here().router->inventory(),
                             plan.name,
                             {.replicas = config.replicas,
                              .wakes = config.queued,
                              .key = config.key,
-                             .own_key = !key.empty()}};
-    return checker.run(probe.result.fault,
-                       config.io_deadline(detail::after(probe.deadline, plan.connect_timeout)));
+                             .own_key = !key.empty(),
+                             .ttl = config.ttl,
+                             .io_timeout = config.io_timeout}};
+    return checker.run(unfound, deadline, send);
 }
 
 } // namespace redlock
