@@ -100,7 +100,7 @@ private:
             if (branch.result && !branch.result->fault && (survey || branch.result->yes)) {
                 outcome_.sent = std::min(outcome_.sent, branch.result->sent);
                 outcome_.replies.push_back(branch.result->reply);
-                followed_up += branch.result->follow_up > 0 ? 1 : 0;
+                followed_up += branch.result->follow_up > 0 ? 1U : 0U;
                 outcome_.follow_up = std::max(outcome_.follow_up, branch.result->follow_up);
             } else if (branch.result && !branch.result->fault && verdict != Verdict::yes) {
                 outcome_.reply = branch.result->reply; // A refusal says who is in the way.
