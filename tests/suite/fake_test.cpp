@@ -90,4 +90,57 @@ TEST(FakeTest, ACheckHasNothingSeriousToReport) {
     EXPECT_EQ(Fake{}.client().stats().connections, 0U);
 }
 
+TEST(FakeTest, WhenTimePassesOnlyTheHoldsThatCanBeRenewedGoOn) {
+    const Fake fake;
+    const Client dead = fake.client();
+    const Client alive = fake.client();
+    const Guard cut_off = Mutex{dead, "dead"}.acquire();
+    const Guard renewed = Mutex{alive, "renewed"}.acquire();
+    const Guard not_renewed = Mutex{alive, "not renewed", {.renew = false}}.acquire();
+    const Guard stuck = Mutex{alive, "stuck", {.max_hold = 5min}}.acquire();
+    Mutex successor{alive, "dead"};
+    auto next = waiting_for(successor);
+    fake.cut_off(dead);
+
+    fake.advance(10s);
+    EXPECT_TRUE(cut_off.valid() && not_renewed.valid());
+    fake.advance(1min);
+    EXPECT_TRUE(cut_off.lost_token().stop_requested() && !not_renewed.valid() && stuck.valid());
+    EXPECT_TRUE(granted(next.get()));
+    fake.advance(std::chrono::years{1});
+    EXPECT_TRUE(renewed.valid() && stuck.lost_token().stop_requested());
+    EXPECT_GE(Mutex(alive, "renewed").holder().value().age, std::chrono::years{1});
+}
+
+TEST(FakeTest, AClientThatIsCutOffFailsAloneUntilItIsReconnected) {
+    const Fake fake;
+    const Client client = fake.client();
+    Mutex mutex{client, "k", {.io_timeout = 50ms}};
+    fake.cut_off(client);
+    EXPECT_TRUE(fails_with(Errc::unreachable, [&] { (void)mutex.try_acquire(); }));
+    EXPECT_TRUE(granted(Mutex{fake.client(), "k"}.try_acquire()));
+    fake.reconnect(client);
+    EXPECT_TRUE(granted(Mutex{client, "k"}.try_acquire()));
+    EXPECT_TRUE(refused([&] { Fake{}.cut_off(client); }, "Client"));
+}
+
+TEST(FakeTest, AMinHoldOfMinutesEndsWithoutASleep) {
+    const Fake fake;
+    Mutex job{fake.client(), "k", {.min_hold = 5min}};
+    EXPECT_TRUE(granted(job.try_acquire()));
+    fake.advance(4min);
+    EXPECT_FALSE(granted(job.try_acquire()));
+    fake.advance(61s);
+    EXPECT_TRUE(granted(job.try_acquire()));
+}
+
+TEST(FakeTest, ItRecordsTheWritesThatHaveRun) {
+    const Fake fake;
+    Guard guard = Mutex{fake.client(), "k"}.acquire();
+    EXPECT_TRUE(guard.write({{"INCR", "a"}, {"HSET", "b", "field", "value"}}));
+    EXPECT_TRUE(Mutex(fake.client(), "k").force_unlock());
+    EXPECT_FALSE(guard.write({{"INCR", "c"}}));
+    EXPECT_EQ(fake.writes(), (std::vector<Words>{{"INCR", "a"}, {"HSET", "b", "field", "value"}}));
+}
+
 } // namespace suite

@@ -94,16 +94,12 @@ TEST_F(MinHold, ADowngradeThatFailsLeavesIt) {
 }
 
 TEST_F(MinHold, AGrantThatNobodyAwaitsAnyMoreDoesNotLinger) {
-    struct Ignore final : redlock::detail::Receiver<Guard> {
-        void receive(std::exception_ptr /*error*/, Guard /*guard*/) noexcept override {}
-    };
-    std::stop_source cancel;
     Mutex mutex{Client{redis.url()}, "k", {.min_hold = 1h}};
     redis({"CLIENT", "PAUSE", "60000", "WRITE"});
-    redlock::detail::AsyncAccess::launcher(mutex.async_try_acquire_for(0s))
-        ->launch(std::make_unique<Ignore>(), cancel.get_token());
+    std::optional awaiter{mutex.async_try_acquire_for(0s).operator co_await()};
+    awaiter->await_suspend(std::noop_coroutine());
     ASSERT_TRUE(eventually([&] { return redis.info("blocked_clients") == "1"; }));
-    cancel.request_stop(); // As when the awaiting coroutine is destroyed.
+    awaiter.reset(); // As when the awaiting coroutine is destroyed.
     redis({"CLIENT", "UNPAUSE"});
     EXPECT_TRUE(eventually([&] { return redis.info("blocked_clients") == "0" && !exists(); }));
 }
