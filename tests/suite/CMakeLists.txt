@@ -15,7 +15,7 @@ target_compile_definitions(redlock_tests PRIVATE
   REDLOCK_SKEWED_HOLDER="$<TARGET_FILE:redlock_skewed_holder>"
   REDLOCK_PYTHON="${REDLOCK_PYTHON}" REDLOCK_SOURCE="${PROJECT_SOURCE_DIR}")
 
-foreach(way IN ITEMS cluster sentinel quorum client tls context queued fake async_fake
+foreach(way IN ITEMS cluster sentinel quorum client tls context queued dialect fake async_fake
     async_cluster async_sentinel async_quorum async_client async_tls)
   redlock_add_group(redlock_tests contract.${way} "Every/*/${way}_*")
 endforeach()

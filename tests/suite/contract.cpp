@@ -1,5 +1,7 @@
 #include "suite/contract.hpp"
 
+#include "suite/dialect.hpp"
+
 #include <array>
 #include <map>
 
@@ -27,6 +29,11 @@ Deployment& deployment_for(Way way) {
                                             : Security{});
     }
     return running.at(way);
+}
+
+const Dialect& relay() {
+    static const Dialect running{*deployment_for(Way::dialect).servers().front(), Dialect::both()};
+    return running;
 }
 
 template <class Lock> AnyLock erased(const std::shared_ptr<Lock>& lock) {
@@ -114,7 +121,8 @@ std::vector<Case> cases(std::initializer_list<Form> forms) {
 std::vector<Case> cases_with_async(std::initializer_list<Form> forms) {
     std::vector<Case> all = cases(forms);
     for (const Case& pair : cases(forms)) {
-        if (pair.way >= Way::client && pair.form != Form::recursive) {
+        // Asynchronous calls send the same scripts, so a dialect has nothing more to show.
+        if (pair.way >= Way::client && pair.way != Way::dialect && pair.form != Form::recursive) {
             all.push_back({pair.way, pair.form, true});
         }
     }
@@ -127,8 +135,8 @@ std::vector<Case> on_servers(std::vector<Case> all) {
 }
 
 void PrintTo(const Case& pair, std::ostream* out) {
-    const std::array ways{"context", "queued",   "client", "tls",
-                          "cluster", "sentinel", "quorum", "fake"};
+    const std::array ways{"context",  "queued", "client",  "tls", "cluster",
+                          "sentinel", "quorum", "dialect", "fake"};
     const std::array forms{"mutex", "recursive", "writer", "reader", "permit"};
     *out << (pair.async ? "async_" : "") << ways.at(static_cast<std::size_t>(pair.way)) << '_'
          << forms.at(static_cast<std::size_t>(pair.form));
@@ -144,6 +152,9 @@ Deployment& Contract::deployment() {
 Contract::Contract() {
     if (!faked()) {
         (void)deployment(); // Its start is no part of any time that a test measures.
+    }
+    if (GetParam().way == Way::dialect) {
+        (void)relay();
     }
     static int made = 0;
     key = "lock:" + std::to_string(++made);
@@ -166,6 +177,9 @@ AnyLock Contract::rival(const Options& options) {
 redlock::detail::Server Contract::server() {
     if (borrowed()) {
         return contexts_.emplace_back(masters().front()->context()).get();
+    }
+    if (GetParam().way == Way::dialect) {
+        return Client{relay().url(), {.connect_timeout = 10s}};
     }
     return faked() ? fake_.client() : client_of(deployment(), {.connect_timeout = 10s});
 }

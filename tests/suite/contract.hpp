@@ -10,7 +10,8 @@
 /// The contract that every kind of lock keeps on every deployment: one suite, run over all pairs.
 namespace suite {
 
-enum class Way { context, queued, client, tls, cluster, sentinel, quorum, fake };
+/// `dialect` is a Client of one server that has the habits of both Dragonfly and Garnet.
+enum class Way { context, queued, client, tls, cluster, sentinel, quorum, dialect, fake };
 enum class Form { mutex, recursive, writer, reader, permit };
 
 struct Case {
