@@ -16,6 +16,7 @@
 namespace bench {
 
 void free_lock();
+void round_trips();
 void quorum();
 void scale();
 void crowds();
@@ -36,6 +37,12 @@ inline double percentile(std::vector<double> values, double fraction) {
 }
 
 inline double median(const std::vector<double>& values) { return percentile(values, 0.5); }
+
+/// The median, over the rounds, of `times` as a multiple of `base`.
+inline double ratio(std::vector<double> times, const std::vector<double>& base) {
+    std::transform(times.begin(), times.end(), base.begin(), times.begin(), std::divides{});
+    return median(times);
+}
 
 inline double heap_bytes() {
     const struct mallinfo2 heap = ::mallinfo2();

@@ -19,12 +19,6 @@ template <class Lock, class... Arguments> std::function<void()> cycle_of(Argumen
     return [lock = std::make_shared<Lock>(arguments...)] { const std::lock_guard held{*lock}; };
 }
 
-/// The median, over the rounds, of `times` as a multiple of `base`.
-double ratio(std::vector<double> times, const std::vector<double>& base) {
-    std::transform(times.begin(), times.end(), base.begin(), times.begin(), std::divides{});
-    return median(times);
-}
-
 } // namespace
 
 void free_lock() {
