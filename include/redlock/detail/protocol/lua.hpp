@@ -7,6 +7,10 @@
 /// Every script gets the lock's key, then perhaps one companion key; and the token and the mode,
 /// then its own arguments. The mode is 'x' (exclusive), 'r' (shared) or 's<limit>' (a permit).
 ///
+/// Other servers run these scripts too. A score or a count of subscribers may be a number or a
+/// string, so it goes through `tonumber` or arithmetic, and a number in a reply must be an integer
+/// in Lua 5.4 as well.
+///
 /// A script defines its functions anew each time it runs, and defining them all costs as much as
 /// six commands. So they come in parts, and the scripts of a hand-over deal with their usual case
 /// before the parts that it does not need. This file has the parts about holds, and lua_queue.hpp
@@ -25,10 +29,8 @@ inline constexpr std::string_view basics = R"lua(
         end
         return clock
     end
-    local function millis()
-        local now = clock or micros()
-        return (now - now % 1000) / 1000
-    end
+    -- In Lua 5.4 a quotient is a float, which a reply would not carry as an integer.
+    local function millis() return math.floor((clock or micros()) / 1000) end
     -- Lua's own conversion keeps only 14 digits.
     local function digits(number) return string.format('%.0f', number) end
 

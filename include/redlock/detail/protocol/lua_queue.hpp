@@ -84,7 +84,7 @@ inline constexpr std::string_view hand_over = R"lua(
         local channel = key .. address:sub(rest)
         if kind == 's' then return redis.pcall('SPUBLISH', channel, message) ~= 0 end
         return redis.pcall('PUBLISH', channel, message) ~= 0
-            and redis.pcall('PUBSUB', 'NUMSUB', channel)[2] ~= 0
+            and tonumber(redis.pcall('PUBSUB', 'NUMSUB', channel)[2]) ~= 0
     end
 
     -- Tells the waiter that has come first, if it can claim, to do so while the holder works.
@@ -111,7 +111,8 @@ inline constexpr std::string_view hand_over = R"lua(
         local written
         if kind and message:sub(1, 14) + 0 > millis() then
             local channel, shard = key .. waiter.address:sub(rest), kind == 's'
-            if (redis.pcall('PUBSUB', shard and 'SHARDNUMSUB' or 'NUMSUB', channel)[2] or 0) > 0 then
+            local listeners = redis.pcall('PUBSUB', shard and 'SHARDNUMSUB' or 'NUMSUB', channel)[2]
+            if (tonumber(listeners) or 0) > 0 then
                 local proof = redis.sha1hex(waiter.name:sub(1, 32) .. message:sub(15))
                 redis.call('SET', key, waiter.name, 'PX', message:sub(15, 25):match('^0*(%d+)'))
                 written = waiter.name
