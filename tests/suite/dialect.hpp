@@ -5,9 +5,11 @@
 namespace suite {
 
 /// A relay in front of a real Redis, through which that behaves as another server does. What it
-/// imitates comes from those servers' sources and manuals. The habits are:
+/// imitates comes from the sources and manuals of Dragonfly and Garnet. The habits are:
 ///
 ///   numeric_scores  Lua gets scores as numbers, and not as strings.
+///   textual_counts  Lua gets a channel's number of subscribers as a string. Neither server is
+///                   known to do this, but no script needs to assume otherwise.
 ///   declared_keys   A script may use only the keys that it was given.
 ///   strict_math     As in Lua 5.4, math.min and math.max take no string for a number.
 ///   no_tracking     CLIENT TRACKING needs RESP3.

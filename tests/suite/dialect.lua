@@ -37,6 +37,8 @@ local function protected_call(...)
         reply = tonumber(reply)
     elseif habits.numeric_scores and type(reply) == 'table' and has_option(words, 'WITHSCORES') then
         for index = 2, #reply, 2 do reply[index] = tonumber(reply[index]) end
+    elseif habits.textual_counts and name == 'PUBSUB' and reply[2] then
+        reply[2] = tostring(reply[2])
     end
     return reply
 end

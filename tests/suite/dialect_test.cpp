@@ -31,7 +31,7 @@ protected:
 
 TEST_F(Dialects, TheRelayHasEachHabitThatItIsGivenAndNoOther) {
     Words habits = Dialect::both();
-    habits.emplace_back("no_time");
+    habits.insert(habits.end(), {"no_time", "textual_counts"});
     const Dialect strange{redis, habits};
     const Dialect plain{redis, {}};
     const Context to_strange = connect(strange.port());
@@ -41,6 +41,7 @@ TEST_F(Dialects, TheRelayHasEachHabitThatItIsGivenAndNoOther) {
     for (const Words& words :
          {script("return redis.call('ZSCORE', KEYS[1], 'm'):len()"),
           script("return redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')[2]:len()"),
+          script("return redis.call('PUBSUB', 'NUMSUB', 'c')[2] < 1"),
           script("return redis.call('EXISTS', 'undeclared')"), script("return math.max('1', 2)"),
           script("return redis.call('SET', KEYS[2], 'v', 'PXAT', 1)"),
           script("return redis.call('TIME')"), Words{"SET", "s", "v", "PXAT", "1"},
@@ -60,6 +61,22 @@ TEST_F(Dialects, WaitersKeepTheirOrderWhereLuaTakesNoStringForANumber) {
     expect_an_orderly_queue(Dialect{redis, {"strict_math"}});
 }
 
+TEST_F(Dialects, AReleaseSkipsADeadWaiterAndGrantsAClaimWhereCountsAreStrings) {
+    const Dialect relay{redis, {"textual_counts"}};
+    Guard guard = Mutex{Client{relay.url()}, "k"}.acquire();
+    // A subscriber to a pattern makes PUBLISH count one even for the dead waiter.
+    const Context eavesdropper = connect(redis.port());
+    command(eavesdropper.get(), {"PSUBSCRIBE", "*"});
+    const Context claimant = connect(redis.port());
+    command(claimant.get(), {"SUBSCRIBE", "k:alive"});
+    // docs/format.md describes these entries. The second has a claim for a minute's hold.
+    redis({"ZADD", "k" + redlock::detail::companion_suffix("k", "queue"), "1",
+           "1 9999999999999 x p1:dead first", "2",
+           "1 9999999999999 x p09999999999999000000600001:alive second"});
+    EXPECT_EQ(guard.release(), Release::released);
+    EXPECT_EQ(value(), "second");
+}
+
 TEST_F(Dialects, FencesRiseAndTheirCounterExpiresWhereSetHasNoPxat) {
     const Dialect relay{redis, {"no_pxat"}};
     Mutex mutex{Client{relay.url()}, "k"};
@@ -68,6 +85,18 @@ TEST_F(Dialects, FencesRiseAndTheirCounterExpiresWhereSetHasNoPxat) {
     const auto left = redis({"PTTL", "k" + redlock::detail::companion_suffix("k", "fence")}).number;
     EXPECT_GT(left, 30'000);
     EXPECT_LT(left, 61'000);
+}
+
+TEST_F(Dialects, AHoldHasItsFenceWritesShowsItsAgeAndIsRevokedWithTheHabitsOfBoth) {
+    const Dialect relay{redis, Dialect::both()};
+    Mutex mutex{Client{relay.url()}, "k", {.ttl = 1500ms, .fenced = true}};
+    Guard guard = mutex.acquire();
+    EXPECT_GT(guard.fence(), 0U);
+    EXPECT_TRUE(guard.write({{"INCRBY", "stock", "7"}}));
+    EXPECT_TRUE(eventually([&] { return mutex.holder().value().age > 0ms; }));
+    EXPECT_TRUE(mutex.revoke(guard.token()));
+    EXPECT_FALSE(guard.write({{"INCRBY", "stock", "7"}}));
+    EXPECT_EQ(redis({"GET", "stock"}).text, "7");
 }
 
 TEST_F(Dialects, AMutexIsPassedOnAndInspectedWhereScriptsHaveNoTime) {

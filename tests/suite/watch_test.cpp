@@ -61,13 +61,13 @@ inline bool tracks(const Redis& server) {
     });
 }
 
-/// Once for each deployment of a Client that has servers.
+/// Once for each deployment of a Client whose servers can track keys.
 class Watched : public Contract {};
 
 inline std::vector<Case> client_cases() {
     std::vector<Case> all = cases({Form::mutex});
-    std::erase_if(all,
-                  [](const Case& pair) { return pair.way < Way::client || pair.way == Way::fake; });
+    std::erase_if(
+        all, [](const Case& pair) { return pair.way < Way::client || pair.way >= Way::dialect; });
     return all;
 }
 
