@@ -3,11 +3,13 @@
 #include "sim/redis/agreement/programs.hpp"
 
 #include <redlock/detail/protocol/adopt.hpp>
+#include <redlock/detail/protocol/age.hpp>
 #include <redlock/detail/protocol/check_in.hpp>
 #include <redlock/detail/protocol/early_claim.hpp>
 #include <redlock/detail/protocol/fence.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/release.hpp>
+#include <redlock/detail/protocol/write.hpp>
 
 namespace agreement {
 namespace {
@@ -47,6 +49,16 @@ Request check_in(Dice& dice, const LockConfig& config, const std::string& token,
     return check_in_request(config, token, waiter);
 }
 
+Commands guarded_commands(Dice& dice, std::int64_t now) {
+    Commands commands;
+    for (const std::size_t count = dice.below(4); commands.size() < count;) {
+        if (Words command = data_command(dice, now); command.size() >= 2) {
+            commands.push_back(std::move(command));
+        }
+    }
+    return commands;
+}
+
 Request any_request(Dice& dice, std::int64_t now) {
     const std::size_t actor = dice.below(5);
     const std::string token = token_of(actor);
@@ -58,7 +70,7 @@ Request any_request(Dice& dice, std::int64_t now) {
         {.ttl = Millis{dice.pick({300, 3000})},
          .waiting = dice.one_in(8) ? redlock::Waiting::poll : redlock::Waiting::queue},
         Topology::master};
-    switch (dice.below(28)) {
+    switch (dice.below(38)) {
     case 0: return set_request(config, token);
     case 1: return watchful_set_request(config, token);
     case 2: return renew_request(config, token, config.ttl);
@@ -71,6 +83,13 @@ Request any_request(Dice& dice, std::int64_t now) {
         return downgrade_request({lock_key, Kind::reader(), {}, Topology::master}, token, other);
     case 9: return fence_request(config, token, companion("fence"), dice.word({"0", "12"}));
     case 10: return unchecked_fence_request(config, companion("fence"));
+    case 11: return inspect_request(config, Detail::summary);
+    case 12: return revoke_request(config, token);
+    case 13: return forget_age_request(config, token);
+    case 14:
+    case 15: return record_age_request(config, token, Millis{100}, config.ttl);
+    case 16:
+    case 17: return write_request(config, token, guarded_commands(dice, now));
     default: break;
     }
     return dice.one_in(2) ? check_in(dice, config, token, now)
@@ -80,7 +99,13 @@ Request any_request(Dice& dice, std::int64_t now) {
 } // namespace
 
 Words all_keys() {
-    return {"{k}a", "{k}b", "{k}c", lock_key, companion("queue"), companion("fence")};
+    return {"{k}a",
+            "{k}b",
+            "{k}c",
+            lock_key,
+            companion("queue"),
+            companion("fence"),
+            companion("since")};
 }
 
 Words library_request(Dice& dice, std::int64_t now) {
