@@ -36,6 +36,20 @@ protected:
 
     void drop_connections() const { redis({"CLIENT", "KILL", "TYPE", "normal"}); }
 
+    /// The first use of OpenSSL decides what happens at exit, so no other test may come before one
+    /// that exits. This runs the current test again alone, unless it is that run.
+    [[nodiscard]] bool ran_in_a_new_process() const {
+        if (std::getenv("REDLOCK_TEST_ALONE") != nullptr) {
+            return false;
+        }
+        const std::string name = testing::UnitTest::GetInstance()->current_test_info()->name();
+        Process alone{{"/proc/self/exe", "--gtest_filter=TlsLifetime." + name},
+                      directory / "log",
+                      [] { ::setenv("REDLOCK_TEST_ALONE", "1", 1); }};
+        EXPECT_EQ(alone.wait(), 0) << read_file(directory / "log");
+        return true;
+    }
+
     std::shared_ptr<Certificates> first = std::make_shared<Certificates>();
     Redis redis{{}, {.certificates = first}};
     Scratch directory;
@@ -101,12 +115,7 @@ TEST_F(TlsLifetime, AFileThatIsAPipeIsReadOnlyOnce) {
 }
 
 TEST_F(TlsLifetime, AfterMainAGlobalGuardIsRenewedAndReleasedOnNewConnections) {
-    // The first use of OpenSSL decides what happens at exit, so no other test may come before it.
-    if (std::getenv("REDLOCK_TEST_ALONE") == nullptr) {
-        Process alone{{"/proc/self/exe", "--gtest_filter=TlsLifetime.AfterMain*"},
-                      directory / "log",
-                      [] { ::setenv("REDLOCK_TEST_ALONE", "1", 1); }};
-        EXPECT_EQ(alone.wait(), 0) << read_file(directory / "log");
+    if (ran_in_a_new_process()) {
         return;
     }
     struct Global {
@@ -139,6 +148,28 @@ TEST_F(TlsLifetime, AfterMainAGlobalGuardIsRenewedAndReleasedOnNewConnections) {
         EXPECT_EQ(child.wait(), 0) << used_openssl_first;
         EXPECT_EQ(redis({"DEL", "k"}).number, 0);
     }
+}
+
+TEST_F(TlsLifetime, AHandshakeThatIsUnderWayAtExitIsCompleted) {
+    if (ran_in_a_new_process()) {
+        return;
+    }
+    Proxy proxy{redis.port()};
+    proxy.delay(Direction::replies, 300ms);
+    files.server_name = "localhost";
+    Process child{[&]() -> int {
+        static const Redis* const server = &redis;
+        // This runs after any clean-up that OpenSSL registers later, and keeps the process alive.
+        (void)std::atexit([] {
+            std::_Exit(eventually([] { return (*server)({"EXISTS", "k"}).number == 1; }) ? 0 : 1);
+        });
+        const Client client{proxy.url(), {.tls = redlock::tls(files), .lazy = true}};
+        Mutex mutex{client, "k"};
+        std::thread{[&] { (void)wait_for_result(mutex.async_acquire()).detach(); }}.detach();
+        std::this_thread::sleep_for(150ms);
+        std::exit(2);
+    }};
+    EXPECT_EQ(child.wait(), 0);
 }
 
 } // namespace suite
