@@ -1,5 +1,5 @@
 set(examples flash_sale leader nightly_job fenced_write recursive_mutex shared_mutex semaphore
-  acquire_all metrics cached_value resource_pool daemon)
+  acquire_all metrics cached_value resource_pool partitions other_client daemon)
 find_path(ASIO_INCLUDE_DIR asio.hpp)
 if(ASIO_INCLUDE_DIR)
   list(APPEND examples order_service)

@@ -1,9 +1,11 @@
 // Two hundred callers miss the cache at once. One computes the value, and the others wait for it as
-// readers, so that they all go on together. The callers are threads here, but may be anywhere.
+// readers, so that they all go on together. The callers are threads here, but may be anywhere. For
+// comparison, they first do it with a Mutex.
 //
 //     cached_value redis://localhost:6379
 
 #include <redlock/client.hpp>
+#include <redlock/mutex.hpp>
 #include <redlock/shared_mutex.hpp>
 
 #include <atomic>
@@ -37,8 +39,19 @@ private:
     std::optional<std::string> value_;
 };
 
-std::string cached(const redlock::Client& client, Entry& entry,
-                   const std::function<std::string()>& compute) {
+using Compute = std::function<std::string()>;
+
+/// Whoever had the lock before this caller may have filled the entry.
+std::string fill(Entry& entry, const Compute& compute) {
+    if (const auto value = entry.get()) {
+        return *value;
+    }
+    std::string value = compute();
+    entry.put(value);
+    return value;
+}
+
+std::string cached(const redlock::Client& client, Entry& entry, const Compute& compute) {
     if (const auto value = entry.get()) {
         return *value;
     }
@@ -52,16 +65,20 @@ std::string cached(const redlock::Client& client, Entry& entry,
         }
         writer = filling.try_acquire_for(10s); // They failed, so the callers now take turns.
     }
+    return fill(entry, compute);
+}
+
+/// This computes the value once too, but the callers then pass through the lock one by one.
+std::string cached_in_turn(const redlock::Client& client, Entry& entry, const Compute& compute) {
     if (const auto value = entry.get()) {
         return *value;
     }
-    const std::string value = compute();
-    entry.put(value);
-    return value;
+    const redlock::Guard guard = redlock::Mutex{client, "example:fill"}.try_acquire_for(10s);
+    return fill(entry, compute);
 }
 
 /// Lets all the callers ask at once, while the first `failures` computations throw.
-void rush(const redlock::Client& client, int failures) {
+void rush(const char* title, const redlock::Client& client, decltype(cached)& ask, int failures) {
     constexpr int callers = 200;
     Entry entry;
     std::atomic<int> computations{0};
@@ -76,7 +93,7 @@ void rush(const redlock::Client& client, int failures) {
         thread = std::jthread{[&] {
             ready.arrive_and_wait();
             try {
-                served += cached(client, entry, compute) == "prices" ? 1 : 0;
+                served += ask(client, entry, compute) == "prices" ? 1 : 0;
             } catch (const std::exception& error) {
                 std::cerr << std::string{"a caller failed: "} + error.what() + '\n';
             }
@@ -85,7 +102,7 @@ void rush(const redlock::Client& client, int failures) {
     ready.arrive_and_wait();
     const auto start = std::chrono::steady_clock::now();
     threads.clear();
-    std::cout << "served " << served << " callers; computations: " << computations
+    std::cout << title << ": served " << served << " callers; computations: " << computations
               << "; the last waited " << (std::chrono::steady_clock::now() - start) / 1ms << " ms"
               << std::endl;
 }
@@ -94,8 +111,9 @@ void rush(const redlock::Client& client, int failures) {
 
 int main(int argc, char** argv) try {
     const redlock::Client client{argc > 1 ? argv[1] : "redis://localhost"};
-    rush(client, 0);
-    rush(client, 1);
+    rush("In turn", client, cached_in_turn, 0);
+    rush("As readers", client, cached, 0);
+    rush("As readers, with a failure", client, cached, 1);
 } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -153,6 +153,26 @@ void add_run(CLI::App& app, Arguments& arguments) {
     add_lock_options(run, arguments.options);
 }
 
+void add_release(CLI::App& app, Arguments& arguments) {
+    CLI::App& release = add_verb(app, arguments, Arguments::Verb::release, "release",
+                                 "End a hold, and serve the next waiter");
+    CLI::Option* const token = add_value(
+        release, "--token", "TOKEN",
+        [&arguments](const std::string& text) {
+            if (trimmed(text).empty()) {
+                throw std::invalid_argument{"it is empty; redlock status KEY shows the tokens"};
+            }
+            arguments.token = text;
+        },
+        "End only this hold, as status shows it. Exit with 1 if it is not there");
+    release.add_flag("--json", arguments.json, "Print a JSON object");
+    release
+        .add_flag_callback(
+            "--force", [&arguments] { arguments.force = true; },
+            "The last resort: remove the key, whoever has it by now")
+        ->excludes(token);
+}
+
 void add_operators_verbs(CLI::App& app, Arguments& arguments) {
     using Verb = Arguments::Verb;
     add_verb(app, arguments, Verb::status, "status", "Show who holds each key, and since when")
@@ -161,10 +181,7 @@ void add_operators_verbs(CLI::App& app, Arguments& arguments) {
         .add_flag("--json", arguments.json, "Print a JSON array, with one object for each lock");
     add_verb(app, arguments, Verb::watch, "watch", "Print a line for each change of holder")
         .add_flag("--json", arguments.json, "Print one JSON object on each line");
-    add_verb(app, arguments, Verb::release, "release", "End a hold, and serve the next waiter")
-        .add_flag("--force")
-        ->description("The last resort: remove the key, whoever has it by now")
-        ->required();
+    add_release(app, arguments);
     CLI::App& check = add_verb(app, arguments, Verb::check, "check",
                                "Find out whether the servers are fit for locks");
     check.add_flag("--json", arguments.json,
@@ -182,6 +199,10 @@ void check_operands(const Arguments& arguments, const std::string& verb) {
     if (arguments.verb == Verb::run && (count > 1 || arguments.command.empty())) {
         throw CLI::ValidationError{
             "run takes one KEY, then --, then the job's COMMAND; or one KEY and -c 'shell text'"};
+    }
+    if (arguments.verb == Verb::release && !arguments.token && !arguments.force) {
+        throw CLI::ValidationError{"release needs --token TOKEN, which redlock status KEY shows; "
+                                   "or, as the last resort, --force"};
     }
     if (arguments.max_hold == std::chrono::milliseconds::zero()) {
         throw CLI::ValidationError{"--max-hold must be at least 1ms; for no limit, leave it out"};

@@ -34,6 +34,8 @@ struct Arguments {
     int permits = 0;
     std::vector<std::string> command;
 
+    std::optional<std::string> token;
+    bool force = false;
     bool json = false;
 };
 

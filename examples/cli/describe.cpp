@@ -19,20 +19,42 @@ std::string counted(std::size_t count, const std::string& noun) {
 
 std::string two_digits(long number) { return (number < 10 ? "0" : "") + std::to_string(number); }
 
-/// A key that is not a lock can hold a whole document.
-std::string excerpt(const std::string& value) {
-    constexpr std::size_t longest = 200;
+/// A key that is not a lock can hold a whole document. Our tokens are shown whole, to be copied.
+std::string excerpt(const std::string& value, bool ours) {
+    const std::size_t longest = ours ? value.size() : 200;
     return quote(value.substr(0, longest)) +
            (value.size() > longest ? "... (" + counted(value.size(), "byte") + ')' : "");
+}
+
+using MaybeTime = std::optional<std::chrono::milliseconds>;
+
+std::string for_how_long(MaybeTime age) { return age ? " for " + time_text(*age) : ""; }
+std::string time_left(MaybeTime ttl) { return ttl ? time_text(*ttl) + " left" : "never expires"; }
+std::string json_time(MaybeTime time) { return time ? std::to_string(time->count()) : "null"; }
+std::string json_name(const std::string& name) { return name.empty() ? "null" : quote(name); }
+
+std::string json_holds(const Holder& holder) {
+    std::string objects;
+    for (const Holder::Entry& hold : holder.holders) {
+        objects += (objects.empty() ? "{\"token\": " : ", {\"token\": ") + quote(hold.token) +
+                   ", \"owner\": " + json_name(hold.owner) +
+                   ", \"ttl_ms\": " + json_time(hold.ttl) +
+                   ", \"permits\": " + std::to_string(hold.permits) +
+                   ", \"age_ms\": " + json_time(hold.age) + '}';
+    }
+    return '[' + objects + ']';
 }
 
 std::string occupant(const Holder& holder) {
     if (holder.kind == Holder::Kind::other) {
         return "held by data that is not a lock";
     }
-    const std::string reserved = "reserved for " + excerpt(holder.owner);
+    const bool ours = !holder.owner.empty();
+    const std::string reserved = "reserved for " + quote(holder.owner);
     if (holder.kind == Holder::Kind::exclusive) {
-        return holder.reserved ? reserved : "held by " + excerpt(holder.token);
+        return holder.reserved
+                   ? reserved
+                   : "held by " + excerpt(holder.token, ours) + for_how_long(holder.age);
     }
     const std::string group =
         holder.kind == Holder::Kind::shared
@@ -42,7 +64,7 @@ std::string occupant(const Holder& holder) {
         return holder.count == 1 ? reserved + " as " + group
                                  : "held by " + group + ", of which one is " + reserved;
     }
-    return "held by " + group + ", longest by " + excerpt(holder.token);
+    return "held by " + group + ", longest by " + excerpt(holder.token, ours);
 }
 
 /// JSON cannot hold bytes that are not UTF-8, so a key that may have some is also given in hex.
@@ -85,9 +107,27 @@ std::string describe(const std::optional<Holder>& holder) {
     if (!holder) {
         return "free";
     }
-    return occupant(*holder) + ", " +
-           (holder->ttl ? time_text(*holder->ttl) + " left" : "never expires") + ", " +
+    return occupant(*holder) + ", " + time_left(holder->ttl) + ", " +
            counted(holder->waiters, "waiter");
+}
+
+std::string describe_holds(const Holder& holder) {
+    if (holder.kind != Holder::Kind::shared && holder.kind != Holder::Kind::permits) {
+        return {};
+    }
+    const bool readers = holder.kind == Holder::Kind::shared;
+    std::string lines;
+    std::size_t shown = 0;
+    for (const Holder::Entry& hold : holder.holders) {
+        const auto permits = static_cast<std::size_t>(hold.permits);
+        shown += readers ? 1 : permits;
+        lines += "  " + quote(hold.token) + ": " +
+                 (readers ? "reader" : counted(permits, "permit")) + for_how_long(hold.age) + ", " +
+                 time_left(hold.ttl) + '\n';
+    }
+    return shown < holder.count
+               ? lines + "  and " + std::to_string(holder.count - shown) + " more\n"
+               : lines;
 }
 
 std::string json_fields(const std::string& key, const std::optional<Holder>& holder) {
@@ -100,12 +140,13 @@ std::string json_fields(const std::string& key, const std::optional<Holder>& hol
            ", \"kind\": " + (holder ? quote(name_of(shown.kind)) : "null") +
            ", \"token\": " + (holder ? quote(shown.token) : "null") +
            ", \"holders\": " + std::to_string(shown.count) +
-           ", \"ttl_ms\": " + (shown.ttl ? std::to_string(shown.ttl->count()) : "null") +
+           ", \"ttl_ms\": " + json_time(shown.ttl) +
            ", \"waiters\": " + std::to_string(shown.waiters) +
-           ", \"owner\": " + (shown.owner.empty() ? "null" : quote(shown.owner)) +
+           ", \"owner\": " + json_name(shown.owner) +
            ", \"reserved\": " + (shown.reserved ? "true" : "false") +
            ", \"limit\": " + (shown.limit == 0 ? "null" : std::to_string(shown.limit)) +
-           ", \"waiting\": [" + waiting + ']' + exact_key_field(key);
+           ", \"waiting\": [" + waiting + "], \"age_ms\": " + json_time(shown.age) +
+           ", \"holds\": " + json_holds(shown) + exact_key_field(key);
 }
 
 std::string json_array(const std::vector<std::string>& objects) {

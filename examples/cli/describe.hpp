@@ -16,8 +16,11 @@ std::string time_text(std::chrono::milliseconds time);
 /// "exclusive", "shared", "permits" or "other".
 std::string name_of(redlock::Holder::Kind kind);
 
-/// "free", or who holds the key, for how long, and how many wait.
+/// "free", or who holds the key, since when, for how much longer, and how many wait.
 std::string describe(const std::optional<redlock::Holder>& holder);
+
+/// An indented line for each reader or holder of permits. `describe` says all there is of others.
+std::string describe_holds(const redlock::Holder& holder);
 
 /// The fields of a JSON object, without its braces.
 std::string json_fields(const std::string& key, const std::optional<redlock::Holder>& holder);

@@ -2,6 +2,7 @@
 
 namespace cli::exit_code {
 
+inline constexpr int no_such_hold = 1;
 // From sysexits.h where it has one, and otherwise as a shell has them.
 inline constexpr int usage = 64;
 inline constexpr int unreachable = 69;
@@ -16,6 +17,7 @@ inline constexpr int by_signal = 128;
 
 inline constexpr const char* help =
     R"(Exit status: the job's own, or 128 plus the signal that ended it, or
+  1    release --token found no such hold
   64   bad usage
   69   the server is unreachable
   70   another failure, such as a read-only or full server

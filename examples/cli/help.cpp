@@ -26,7 +26,10 @@ constexpr std::array<Page, 6> pages{{
     {"list", "redlock list [OPTION...] [PATTERN]\n", "redlock list 'job:*'\n"},
     {"status", "redlock status [OPTION...] KEY...\n", "redlock status nightly\n"},
     {"watch", "redlock watch [OPTION...] KEY\n", "redlock watch --json nightly\n"},
-    {"release", "redlock release --force [OPTION...] KEY\n", "redlock release --force nightly\n"},
+    {"release",
+     "redlock release --token TOKEN [OPTION...] KEY\n"
+     "redlock release --force [OPTION...] KEY\n",
+     "redlock release --token \"$token_from_status\" nightly\n"},
     {"check", "redlock check [OPTION...] [KEY]\n",
      "redlock check --url redis://db.example nightly\n"},
 }};
@@ -35,7 +38,7 @@ constexpr const char* times = R"(
 A TIME is written 500ms, 1.5s, 5m, 1h30m or 2d. A number alone is seconds.
 )";
 
-constexpr const char* variables = R"(
+constexpr const char* variables_help = R"(
 Environment:
   REDIS_URL                   The server, unless --url is given
   REDLOCK_PASSWORD            Its password, in place of the URL's
@@ -110,7 +113,7 @@ std::string help_for(const CLI::App& app) {
            (whole ? "" : options_of(verb, rarer_options, rarer_options)) +
            options_of(verb, connection_options, connection_options) +
            (whole ? options_of(app, common_options, "Other options") : "") + (runs ? times : "") +
-           variables + (runs ? job_variables : "") + '\n' + exit_code::help +
+           variables_help + (runs ? job_variables : "") + '\n' + exit_code::help +
            "\n\nThe manual: man redlock\n";
 }
 

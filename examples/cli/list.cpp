@@ -10,7 +10,7 @@ namespace cli {
 
 namespace {
 
-using Row = std::array<std::string, 5>;
+using Row = std::array<std::string, 6>;
 
 /// A name as it is, if it cannot be mistaken for two names or for none; otherwise in quotes.
 std::string cell(const std::string& name) {
@@ -80,9 +80,10 @@ int list(const redlock::Client& client, const Arguments& arguments) {
                          (exact ? " (a pattern matches whole keys; end it in * for a prefix)\n"
                                 : "\n");
     } else {
-        std::vector<Row> rows{{"KEY", "KIND", "OWNER", "LEFT", "WAITING"}};
+        std::vector<Row> rows{{"KEY", "KIND", "OWNER", "AGE", "LEFT", "WAITING"}};
         for (const auto& [key, holder] : locks) {
             rows.push_back({cell(key), kind_cell(holder), cell(holder.owner),
+                            holder.age ? time_text(*holder.age) : "-",
                             holder.ttl ? time_text(*holder.ttl) : "forever", waiting_cell(holder)});
         }
         print(aligned(rows));

@@ -2,7 +2,7 @@
 add_executable(redlock_program_tests
   command_test.cpp command_job_test.cpp command_terminal_test.cpp command_url_test.cpp
   command_wait_test.cpp command_inspect_test.cpp command_start_test.cpp command_words_test.cpp
-  examples_test.cpp recipes_test.cpp package_test.cpp)
+  command_holds_test.cpp examples_test.cpp recipes_test.cpp package_test.cpp)
 target_link_libraries(redlock_program_tests PRIVATE redlock_support GTest::gtest_main)
 target_include_directories(redlock_program_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 set_target_properties(redlock_program_tests PROPERTIES UNITY_BUILD ON)
@@ -19,7 +19,7 @@ set_tests_properties(Package.CMake Package.others PROPERTIES COST 100)
 set(groups)
 if(REDLOCK_BUILD_EXAMPLES)
   list(APPEND groups Command CommandJob CommandTerminal CommandUrl CommandWait CommandInspect
-    CommandStart CommandWords Examples Recipes)
+    CommandStart CommandWords CommandHolds Examples Recipes)
 endif()
 foreach(group IN LISTS groups)
   redlock_add_group(redlock_program_tests ${group} "${group}.*")

@@ -12,17 +12,7 @@
 
 namespace programs {
 
-class CommandInspect : public WithCommand {
-protected:
-    /// What Python makes of a program's JSON, which `expression` has as `data`.
-    static testing::AssertionResult json_is(const std::string& json, const std::string& expression,
-                                            const std::string& expected) {
-        return Program{
-            {REDLOCK_PYTHON, "-c",
-             "import json, sys; data = json.loads(sys.argv[1]); print(" + expression + ')', json}}
-            .ends(0, {expected});
-    }
-};
+class CommandInspect : public WithCommand {};
 
 TEST_F(CommandInspect, AKeyKeptForAFrozenWaiterIsShownAsReserved) {
     // A real reservation lasts for a second, so the test writes one that lasts.
@@ -67,10 +57,10 @@ TEST_F(CommandInspect, ListIsAnAlignedTableOrOneJsonDocument) {
     Program table = redlock({"list"});
     ASSERT_TRUE(table.ends(0));
     EXPECT_EQ(std::regex_replace(table.output(), std::regex{R"(\d\d\.\ds)"}, "NN.Ns"),
-              R"(KEY                 KIND         OWNER  LEFT   WAITING
-"job:\u001b\ufffd"  shared 1     "a b"  NN.Ns  -
-job:uploads         permits 2/3  web3   NN.Ns  -
-k                   exclusive    web1   NN.Ns  web2
+              R"(KEY                 KIND         OWNER  AGE  LEFT   WAITING
+"job:\u001b\ufffd"  shared 1     "a b"  -    NN.Ns  -
+job:uploads         permits 2/3  web3   -    NN.Ns  -
+k                   exclusive    web1   -    NN.Ns  web2
 )");
     Program json = redlock({"list", "--json", "*[^s]"});
     ASSERT_TRUE(json.ends(0));

@@ -3,6 +3,7 @@
 
 #include "programs/program.hpp"
 #include "support/deployment.hpp"
+#include "support/sentinels.hpp"
 
 #include <cstdlib>
 #include <fstream>
@@ -80,6 +81,35 @@ TEST_F(CommandStart, AServerThatIsBusyWithAScriptIsWaitedFor) {
     ASSERT_TRUE(job.prints("still waiting"));
     redis({"SCRIPT", "KILL"});
     EXPECT_TRUE(job.ends(0, {"BUSY", "\nran\n"}));
+}
+
+TEST_F(CommandStart, OnlyAWaitWithAnEndRidesOutADemotedPrimary) {
+    const Port primary;
+    redis({"REPLICAOF", "127.0.0.1", std::to_string(primary.number())});
+    Program exclusive = run("echo ran", {"-w", "1m"});
+    Program reader = run("echo ran", {"-w", "1m", "--shared"});
+    Program permit = run("echo ran", {"-w", "1m", "--permits", "2", "--poll"});
+    EXPECT_TRUE(run("echo ran").ends(70, {"READONLY"}));
+    EXPECT_TRUE(run("echo ran", {"-n"}).ends(70, {"READONLY"}));
+    const Stopwatch watch;
+    EXPECT_TRUE(run("echo ran", {"-w", "500ms", "-E", "0"}).ends(70, {"READONLY"}));
+    EXPECT_GE(watch.ms(), 500);
+    ASSERT_TRUE(exclusive.prints("READONLY"));
+    redis({"REPLICAOF", "NO", "ONE"});
+    for (Program* const job : {&exclusive, &reader, &permit}) {
+        EXPECT_TRUE(job->ends(0, {"ran\n"}));
+    }
+}
+
+TEST_F(CommandStart, AUrlWorksWithTheQuotesAndLineEndsOfAnEnvFile) {
+    for (const std::string& typed :
+         {'"' + redis.url() + '"', '\'' + redis.url() + "'\r", redis.url() + '\n'}) {
+        EXPECT_TRUE(status_with({"REDIS_URL=" + typed}).ends(0, {"free"})) << typed;
+    }
+    redis({"ACL", "SETUSER", "jobs", "on", ">pw", "allkeys", "+@all"});
+    EXPECT_TRUE(
+        status_with({"REDIS_URL=\"redis://jobs@" + redis.address() + "\"\r"}, password_file("pw"))
+            .ends(0, {"free"}));
 }
 
 TEST_F(CommandStart, APasswordWorksWithTheQuotesAndLineEndsOfAnEnvFile) {

@@ -95,8 +95,8 @@ TEST_F(Command, StatusShowsHoldersAndEscapesWhatItPrints) {
     Program json = redlock({"status", "--json", "k", "a\nb"});
     EXPECT_TRUE(json.ends(0));
     EXPECT_EQ(json.output(), R"([
-  {"key": "k", "held": true, "kind": "exclusive", "token": "mine", "holders": 1, "ttl_ms": null, "waiters": 1, "owner": null, "reserved": false, "limit": null, "waiting": ["web2"]},
-  {"key": "a\u000ab", "held": false, "kind": null, "token": null, "holders": 0, "ttl_ms": null, "waiters": 0, "owner": null, "reserved": false, "limit": null, "waiting": []}
+  {"key": "k", "held": true, "kind": "exclusive", "token": "mine", "holders": 1, "ttl_ms": null, "waiters": 1, "owner": null, "reserved": false, "limit": null, "waiting": ["web2"], "age_ms": null, "holds": [{"token": "mine", "owner": null, "ttl_ms": null, "permits": 1, "age_ms": null}]},
+  {"key": "a\u000ab", "held": false, "kind": null, "token": null, "holders": 0, "ttl_ms": null, "waiters": 0, "owner": null, "reserved": false, "limit": null, "waiting": [], "age_ms": null, "holds": []}
 ]
 )");
 }
@@ -141,6 +141,10 @@ TEST_F(Command, BadUsageNamesItsCauseAndHelpListsTheExitCodes) {
         {{"status"}, "KEY"},
         {{"status", "--url", "http://nowhere", "k"}, "redis://"},
         {{"release", "--force", "a", "b"}, "one KEY"},
+        {{"release", "k"}, "--token"},
+        {{"release", "--token", " ", "k"}, "empty"},
+        {{"release", "--token", "", "k"}, "empty"},
+        {{"release", "--token", "t", "--force", "k"}, "excludes"},
     };
     for (const auto& [words, cause] : cases) {
         EXPECT_TRUE(redlock(words).ends(64, {cause}));

@@ -56,6 +56,16 @@ TEST_F(CommandWords, ErrorsNameItsFlags) {
     EXPECT_TRUE(names("REDLOCK_PASSWORD", 77, {"list"}));
 }
 
+TEST_F(CommandWords, TheMistakesOfAFirstConnectionAreNamed) {
+    const Redis secure{{}, {"pw", std::make_shared<const Certificates>()}};
+    EXPECT_TRUE(names("rediss://", 69, {"list", "--url", "redis://" + secure.address()}));
+    const auto one = sentinel_of(redis.port());
+    const auto two = sentinel_of(redis.port());
+    EXPECT_TRUE(names("redis+sentinel://", 70, {"list", "--url", one->url()}));
+    EXPECT_TRUE(names("redis+sentinel://", 70, {"list", "--url", one->url(), "--url", two->url()}));
+    EXPECT_TRUE(names("default:", 77, {"list", "--url", "redis://:pw@" + redis.address()}));
+}
+
 TEST_F(CommandWords, AWaitThatCannotReachAnAnnouncedAddressNamesItsFlags) {
     const Port inner;
     const auto node = whole_cluster({"cluster-announce-ip 127.0.0.1",
@@ -117,12 +127,13 @@ TEST_F(CommandWords, HelpStartsWithUsageAndExamplesAndNamesTimesAndVariables) {
     ASSERT_TRUE(
         all.ends(0, {"Examples:", "1h30m", "REDIS_URL", "REDLOCK_PASSWORD", "REDLOCK_FENCE"}));
     EXPECT_EQ(all.lines().front(), "Usage: redlock run [OPTION...] KEY -- COMMAND...");
+    EXPECT_LT(all.output().find("--token"), all.output().find("--force"));
     Program of_run = redlock({"run", "--help"});
     ASSERT_TRUE(of_run.ends(0, {"Examples:", "1h30m", "REDIS_URL", "--cacert"}));
     EXPECT_EQ(of_run.lines().front(), all.lines().front());
     EXPECT_LT(of_run.output().find("--wait TIME"), of_run.output().find("--url URL"));
     EXPECT_TRUE(
-        redlock({"release", "-h"}).ends(0, {"Usage: redlock release --force", "last resort"}));
+        redlock({"release", "-h"}).ends(0, {"Usage: redlock release --token", "last resort"}));
 }
 
 TEST_F(CommandWords, TheManPageAndTheManualHaveTheFlagsOfHelp) {

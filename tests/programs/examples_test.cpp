@@ -4,9 +4,12 @@ namespace programs {
 
 class Examples : public WithCommand {};
 
-TEST_F(Examples, TheFlashSaleOversellsWithoutTheLockAndIsExactWithIt) {
+TEST_F(Examples, TheFlashSaleIsExactWithTheLockAndWithAFrozenHolderOnlyWithAGuardedWrite) {
     EXPECT_TRUE(
-        example("flash_sale").ends(0, {"oversold by", "With the lock:    sold 200, exact"}));
+        example("flash_sale")
+            .ends(0, {"oversold by", "With the lock:    sold 200, exact",
+                      "With the lock alone: sold 400, oversold by 200",
+                      "A late write of 199 was refused", "With Guard::write:   sold 200, exact"}));
     EXPECT_EQ(redis({"DBSIZE"}).number, 0);
 }
 

@@ -60,6 +60,15 @@ private:
     Process process_;
 };
 
+/// What Python makes of a program's JSON, which `expression` has as `data`.
+inline testing::AssertionResult json_is(const std::string& json, const std::string& expression,
+                                        const std::string& expected) {
+    return Program{{REDLOCK_PYTHON, "-c",
+                    "import json, sys; data = json.loads(sys.argv[1]); print(" + expression + ')',
+                    json}}
+        .ends(0, {expected});
+}
+
 /// A server, and the `redlock` command and the examples aimed at it.
 class WithCommand : public testing::Test {
 protected:

@@ -29,8 +29,10 @@ private:
 
 TEST_F(Recipes, TwoHundredCallersComputeAValueOnceAndAgainOnlyIfThatFails) {
     EXPECT_TRUE(example("cached_value")
-                    .ends(0, {"served 200 callers; computations: 1;", "a caller failed: no prices",
-                              "served 199 callers; computations: 2;"}));
+                    .ends(0, {"In turn: served 200 callers; computations: 1;",
+                              "As readers: served 200 callers; computations: 1;",
+                              "a caller failed: no prices",
+                              "failure: served 199 callers; computations: 2;"}));
     EXPECT_EQ(keys("*"), 0);
 }
 
@@ -42,6 +44,19 @@ TEST_F(Recipes, EachUserOfAPoolGetsAResourceThatNobodyElseHas) {
     EXPECT_GT(std::set(lines.begin(), lines.end()).size(), 3U);
     EXPECT_FALSE(has(program.output(), "oak"));
     EXPECT_EQ(keys("*"), 1);
+}
+
+TEST_F(Recipes, PartitionsAreSpreadEvenlyAfterEachChangeOfWorkersWithNoScan) {
+    EXPECT_TRUE(example("partitions")
+                    .ends(0, {"three start: 21 21 22\nsix join: 7 7 7 7 7 7 7 7 8\n"
+                              "four leave: 12 13 13 13 13\none crashes: 16 16 16 16\n"}));
+    EXPECT_EQ(redis.info("cmdstat_scan") + redis.info("cmdstat_keys"), "");
+}
+
+TEST_F(Recipes, DepositsThatAnotherClientReadsAreAllCounted) {
+    Program program{{REDLOCK_EXAMPLES "/other_client", "127.0.0.1", std::to_string(redis.port())}};
+    EXPECT_TRUE(program.ends(0, {"a balance of 1000\n"}));
+    EXPECT_EQ(keys("*"), 0);
 }
 
 TEST_F(Recipes, TheDaemonKeepsAndRenewsTheLockThatItsParentTook) {
