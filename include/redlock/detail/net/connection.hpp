@@ -24,13 +24,10 @@ struct Delivery {
     bool full_text = false; ///< Nobody may be there to resend it, so it must not meet NOSCRIPT.
 };
 
-/// A script that does nothing, to find out whether a server runs scripts. A proxy needs a `key`.
-inline Request script_probe(std::string_view key = {}) {
+/// A script that does nothing, to find out whether a server runs scripts.
+inline Request script_probe() {
     static constinit ScriptSource source{"return 1"};
-    return {.script = source.script(),
-            .keys = key.empty() ? 0U : 1U,
-            .words = key.empty() ? Command{} : Command{key},
-            .tally = Tally::survey};
+    return {.script = source.script(), .tally = Tally::survey};
 }
 
 /// Carries requests to one server: scripts by digest once the server has their text, WAIT after a
@@ -65,7 +62,7 @@ public:
     void ask(const Request& request, Delivery how, Done done) {
         if (commands_->lacks(OptionalCommand::eval) && request.script == nullptr &&
             !request.undo.empty()) {
-            ask_if_scripts_run(request, how, std::move(done));
+            ask_in_a_script(request, how, std::move(done));
             return;
         }
         const Time asked = Clock::now();
@@ -103,18 +100,20 @@ private:
         Delivery how;
     };
 
-    /// A lock that is taken where scripts are disabled could not be released, so they are tried
-    /// first. They may have been enabled since they were last refused.
-    void ask_if_scripts_run(const Request& request, Delivery how, Done&& done) {
-        const auto probe = std::make_shared<const Request>(script_probe(request.key()));
-        ask(*probe, {.deadline = how.deadline, .asking = how.asking, .full_text = true},
-            [this, probe, &request, how, done = std::move(done)](Result&& result) mutable {
-                if (result.fault) {
-                    done({.fault = std::move(result.fault), .reply = std::move(result.reply)});
-                } else {
-                    ask(request, how, std::move(done));
-                }
-            });
+    /// A lock that is taken where scripts are disabled could not be released, so a script runs the
+    /// command until one has worked. They may have been enabled since they were last refused.
+    void ask_in_a_script(const Request& request, Delivery how, Done&& done) {
+        static constinit ScriptSource source{
+            "return redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"};
+        const auto scripted = std::make_shared<Request>(request);
+        scripted->script = source.script();
+        scripted->words = {request.key(), request.words[0]};
+        for (std::size_t index = 2; index < request.words.size(); ++index) {
+            scripted->words.add(request.words[index]);
+        }
+        how.full_text = true;
+        ask(*scripted, how,
+            [scripted, done = std::move(done)](Result&& result) { done(std::move(result)); });
     }
 
     /// The two have one deadline, so their handlers run one after the other.
