@@ -190,6 +190,8 @@ void acquire_several(Program& program) {
         distinct.insert(text("any", count));
     }
     terms.keys.assign(distinct.rbegin(), distinct.rend());
+    // A policy of one's own sets no deadline, and is not asked while the call keeps getting keys.
+    terms.latest += spec->policy.own ? 2 * std::ssize(distinct) * plan.io_timeout : 0s;
     const bool asynchronous = !spec->context && one_in(2);
     const auto call = std::make_shared<Acquire>(
         spec->owner, asynchronous ? "async_acquire_all" : "acquire_all", terms);
