@@ -1,14 +1,22 @@
 cmake_minimum_required(VERSION 3.21)
 project(redlock VERSION 0.2.0 LANGUAGES CXX)
 
-option(REDLOCK_BUILD_TESTS "Build redlock's tests" ${PROJECT_IS_TOP_LEVEL})
-option(REDLOCK_BUILD_EXAMPLES "Build redlock's examples and command" ${PROJECT_IS_TOP_LEVEL})
+# The tests and the command need POSIX.
+set(build_programs OFF)
+if(PROJECT_IS_TOP_LEVEL AND NOT WIN32)
+  set(build_programs ON)
+endif()
+option(REDLOCK_BUILD_TESTS "Build redlock's tests" ${build_programs})
+option(REDLOCK_BUILD_EXAMPLES "Build redlock's examples and command" ${build_programs})
+option(REDLOCK_INSTALL "Install redlock with the rest of the project" ON)
+option(REDLOCK_TLS "Look for OpenSSL, and define redlock::tls if it is there" ON)
 
 include(GNUInstallDirs)
-include(cmake/redlockDependencies.cmake)
-if(redlock_missing)
-  message(FATAL_ERROR "${redlock_missing}")
-endif()
+find_package(Threads REQUIRED)
+include(cmake/redlockHiredis.cmake)
+# A parent project has until its last line to bring a hiredis.
+_redlock_find_hiredis(missing_so_far)
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _redlock_require_hiredis)
 
 add_library(redlock INTERFACE)
 add_library(redlock::redlock ALIAS redlock)
@@ -26,14 +34,18 @@ endif()
 
 include(cmake/redlockCompiled.cmake)
 
-find_package(OpenSSL QUIET)
-if(OpenSSL_FOUND)
+if(REDLOCK_TLS)
+  find_package(OpenSSL QUIET)
+endif()
+if(REDLOCK_TLS AND OpenSSL_FOUND)
   add_library(redlock_tls INTERFACE)
   add_library(redlock::tls ALIAS redlock_tls)
   target_link_libraries(redlock_tls INTERFACE redlock OpenSSL::SSL)
 endif()
 
-include(cmake/install.cmake)
+if(REDLOCK_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(REDLOCK_BUILD_EXAMPLES OR REDLOCK_BUILD_TESTS)
   include(cmake/warnings.cmake)

@@ -1,57 +1,12 @@
-#include "programs/program.hpp"
+#include "programs/consumer.hpp"
 
 #include <filesystem>
 
 namespace programs {
 
-namespace fs = std::filesystem;
-
-/// Builds a copy of tests/package, outside the tree, against a copy of what a release consists of.
-class Package : public testing::Test {
+class Package : public Consumer {
 protected:
-    Package() {
-        fs::copy(REDLOCK_SOURCE "/tests/package", app);
-        fs::create_directory(source);
-        for (const std::string name : {"CMakeLists.txt", "LICENSE", "cmake", "include"}) {
-            fs::copy(REDLOCK_SOURCE "/" + name, source + '/' + name, fs::copy_options::recursive);
-        }
-    }
-
-    static testing::AssertionResult cmake(const Words& words) {
-        return Program{Words{REDLOCK_CMAKE} + words}.ends(0);
-    }
-
-    /// Installs, moves the result to `prefix`, and removes the source.
-    void install() const {
-        ASSERT_TRUE(cmake({"-S", source, "-B", source + "/build", "-DREDLOCK_BUILD_TESTS=OFF",
-                           "-DREDLOCK_BUILD_EXAMPLES=OFF"}));
-        ASSERT_TRUE(cmake({"--install", source + "/build", "--prefix", scratch / "first"}));
-        fs::rename(scratch / "first", prefix);
-        fs::remove_all(source);
-    }
-
-    [[nodiscard]] Program configure(const Words& options) const {
-        return Program{Words{REDLOCK_CMAKE, "-S", app, "-B", app + "/build",
-                             "-DCMAKE_CXX_COMPILER=" REDLOCK_COMPILER} +
-                       options};
-    }
-
-    void build_and_run(const Words& options) const {
-        ASSERT_TRUE(configure(options).ends(0));
-        ASSERT_TRUE(cmake({"--build", app + "/build"}));
-        run(app + "/build/app");
-    }
-
-    void run(const std::string& program) const {
-        EXPECT_TRUE(
-            (Program{{program, std::to_string(redis.port())}}.ends(0, {"absent", "excluded"})));
-    }
-
-    Redis redis;
-    Scratch scratch;
-    std::string source = scratch / "the source";
-    std::string prefix = scratch / "moved";
-    std::string app = scratch / "app";
+    Package() : Consumer{"tests/package", {"absent", "excluded"}} {}
 };
 
 TEST_F(Package, FindPackageWorksFromAMovedInstallWithTlsAndAHiddenSharedLibrary) {
