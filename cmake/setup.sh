@@ -25,6 +25,7 @@ has() {
     librapidcheck-dev) has_header rapidcheck.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
     man-db) command -v mandb ;;
+    ninja-build) command -v ninja ;;
     nftables) PATH=$PATH:/usr/sbin command -v nft ;;
     nutcracker) PATH=$PATH:/usr/sbin command -v nutcracker ;;
     python3-redis) /usr/bin/python3 -c 'import redis' ;;
@@ -95,18 +96,24 @@ hiredis_source() {
     fill_once "$directory" unpack "$REDLOCK_HIREDIS_SOURCE" "$directory"
 }
 
-# Takes release 0.1.0 from the git history, and prints the directory of its include/ and examples/.
-first_release() {
-    local commit=3c953ce555eaf6a2480dce74f3f9e9e69d13e121 release=$root/build/first-release
-    if ! git -C "$root" cat-file -e "$commit^{commit}" 2>/dev/null; then
-        echo "The git history lacks the first release, commit $commit." >&2
-        echo "Run this in a full clone. To complete a shallow one: git fetch --unshallow" >&2
-        exit 1
+extract_commit() {
+    if ! git -C "$root" cat-file -e "$1^{commit}" 2>/dev/null; then
+        echo "The git history lacks a release, commit $1."
+        echo "Run this in a full clone. To complete a shallow one: git fetch --unshallow"
+        return 1
     fi
-    # The files keep the commit's time, so extracting them again causes no rebuild.
-    rm -rf "$release"
-    mkdir -p "$release"
-    git -C "$root" archive "$commit" include examples | tar -x -C "$release" && echo "$release"
+    mkdir -p "$2" && git -C "$root" archive "$1" include examples | tar -x -C "$2"
+}
+
+# past_release VERSION: takes it from the git history, and prints the directory of its include/ and
+# examples/.
+past_release() {
+    local commit directory=$root/build/releases/$1
+    case $1 in
+    0.1.0) commit=3c953ce555eaf6a2480dce74f3f9e9e69d13e121 ;;
+    0.2.0) commit=24fc6a47bd2b728036e65df161273467cbfc8b28 ;;
+    esac
+    fill_once "$directory" extract_commit "$commit" "$directory"
 }
 
 # build NAME TARGET [CMAKE_ARGUMENT...]: builds TARGET in build/NAME.

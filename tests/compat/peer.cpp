@@ -1,5 +1,5 @@
 // A user of the key "k" that obeys lines on its standard input, and answers each with one line.
-// It is compiled against the first release and against today's headers, so it may use only the
+// It is compiled against each past release and against today's headers, so it may use only the
 // public API of release 0.1.0, except where it first asks whether a newer name exists.
 //
 //     peer PORT queue|poll
@@ -18,8 +18,10 @@
 //     crowd ROUNDS        the most permits that it saw in use while it held one, ROUNDS times
 //
 // KIND is mutex, writer, reader, or permit, of which there are two. An exception's text is the
-// answer to the request that threw it. Only today's release has the request `downgrade`, and the
-// kinds `both`, which is two permits, and `cron`, a mutex with a `min_hold` of two seconds.
+// answer to the request that threw it. From 0.2.0 on there are the request `downgrade`, and the
+// kinds `both`, which is two permits, and `cron`, a mutex with a `min_hold` of two seconds. Only
+// today's release has the request `revoke TOKEN`, which answers revoked or not revoked, and the
+// kind `fenced`, a mutex that draws its fence with the lock.
 
 #include <redlock/redlock.hpp>
 
@@ -61,13 +63,28 @@ template <class Options> Options with_min_hold(Options options) {
     return options;
 }
 
+template <class Options> Options with_fence(Options options) {
+    if constexpr (requires { options.fenced; }) {
+        options.fenced = true;
+    }
+    return options;
+}
+
+template <class Mutex> bool revoked(Mutex& mutex, const std::string& token) {
+    if constexpr (requires { mutex.revoke(token); }) {
+        return mutex.revoke(token);
+    }
+    return false;
+}
+
 class Peer {
 public:
     /// `server` is what the locks use. `context` reaches the counters on the same server.
     template <class Server>
     Peer(const Server& server, redisContext* context)
         : context_{context}, mutex_{server, "k", options()}, shared_{server, "k", options()},
-          semaphore_{server, "k", 2, options()}, cron_{server, "k", with_min_hold(options())} {}
+          semaphore_{server, "k", 2, options()}, cron_{server, "k", with_min_hold(options())},
+          fenced_{server, "k", with_fence(options())} {}
 
     void serve() {
         for (std::string line; std::getline(std::cin, line);) {
@@ -99,6 +116,9 @@ private:
         if (verb == "downgrade") {
             guard_ = downgraded(shared_, std::move(guard_));
             return guard_ ? "held" : "busy";
+        }
+        if (verb == "revoke") {
+            return revoked(mutex_, argument) ? "revoked" : "not revoked";
         }
         if (verb == "token") {
             return guard_.token();
@@ -141,6 +161,9 @@ private:
         }
         if (kind == "cron") {
             return cron_.try_acquire_for(wait);
+        }
+        if (kind == "fenced") {
+            return fenced_.try_acquire_for(wait);
         }
         throw std::invalid_argument{"unknown kind: " + kind};
     }
@@ -197,6 +220,7 @@ private:
     redlock::SharedMutex<> shared_;
     redlock::Semaphore<> semaphore_;
     redlock::Mutex<> cron_;
+    redlock::Mutex<> fenced_;
     redlock::Guard guard_;
 };
 

@@ -3,6 +3,9 @@
 #include "support/process.hpp"
 #include "support/redis.hpp"
 
+#include <gtest/gtest.h>
+
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <string>
@@ -17,11 +20,11 @@ namespace compat {
 /// A running peer. peer.cpp lists its requests and their answers.
 class PeerProcess {
 public:
-    /// `release` is "old" or "new", and `waiting` is "queue" or "poll".
+    /// `release` is "0.1.0", "0.2.0" or "today", and `waiting` is "queue" or "poll".
     PeerProcess(const std::string& release, const support::Redis& redis,
                 const std::string& waiting = "queue")
         : process_{[&] {
-              const std::string program = REDLOCK_PEERS "/redlock_" + release + "_peer";
+              const std::string program = REDLOCK_RELEASES "/redlock_" + release + "_peer";
               ::dup2(sockets_[1], STDIN_FILENO);
               ::dup2(sockets_[1], STDOUT_FILENO);
               ::execl(program.c_str(), program.c_str(), std::to_string(redis.port()).c_str(),
@@ -80,5 +83,21 @@ private:
     std::array<int, 2> sockets_ = socket_pair(); ///< The test's end, and then the peer's.
     support::Process process_;
 };
+
+/// The releases of the two processes that a test is about.
+struct Pairing {
+    std::string one;
+    std::string other;
+};
+
+/// `text` as part of a test's name.
+inline std::string test_name(std::string text) {
+    std::ranges::replace(text, '.', '_');
+    return text;
+}
+
+inline std::string pairing_name(const testing::TestParamInfo<Pairing>& test) {
+    return test_name(test.param.one + "_and_" + test.param.other);
+}
 
 } // namespace compat

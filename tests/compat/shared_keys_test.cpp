@@ -11,10 +11,14 @@ namespace compat {
 
 using namespace support;
 
-/// Processes of both releases on the key "k". Each test runs twice, with the roles exchanged:
-/// the parameter is the release of `one`, and `other` is of the other release.
-class SharedKeys : public testing::TestWithParam<std::string> {
+/// Processes of today's release and of a past one on the key "k", in either role.
+class SharedKeys : public testing::TestWithParam<Pairing> {
 protected:
+    /// Today's release stands in for 0.1.0 in a role that came with 0.2.0.
+    static std::string newer(const std::string& release) {
+        return release == "0.1.0" ? "today" : release;
+    }
+
     /// Starts `count` more peers whose releases alternate, beginning with that of `other`.
     [[nodiscard]] std::list<PeerProcess> alternating(std::size_t count,
                                                      const std::string& waiting = "queue") const {
@@ -40,14 +44,16 @@ protected:
     }
 
     Redis redis;
-    const std::string one_release = GetParam();
-    const std::string other_release = one_release == "old" ? "new" : "old";
+    const std::string one_release = GetParam().one;
+    const std::string other_release = GetParam().other;
     PeerProcess one{one_release, redis};
     PeerProcess other{other_release, redis};
 };
 
-INSTANTIATE_TEST_SUITE_P(Releases, SharedKeys, testing::Values("old", "new"),
-                         [](const auto& test) { return test.param + "_first"; });
+INSTANTIATE_TEST_SUITE_P(Releases, SharedKeys,
+                         testing::Values(Pairing{"0.1.0", "today"}, Pairing{"today", "0.1.0"},
+                                         Pairing{"0.2.0", "today"}, Pairing{"today", "0.2.0"}),
+                         pairing_name);
 
 TEST_P(SharedKeys, AHoldOfAnyKindExcludesEveryKindThatCannotShareWithIt) {
     const Words kinds{"mutex", "writer", "reader", "permit"};
@@ -127,8 +133,8 @@ TEST_P(SharedKeys, AReleaseWakesTheWaiterAndReservesTheKeyInAFormThatItAccepts) 
 }
 
 TEST_P(SharedKeys, AReleaseOfEitherKindServesAWaiterThatHasClaimedEarly) {
-    PeerProcess holder{"new", redis};
-    PeerProcess claimant{"new", redis};
+    PeerProcess holder{newer(one_release), redis};
+    PeerProcess claimant{newer(other_release), redis};
     ASSERT_EQ(holder.ask("try mutex"), "held");
     one.send("acquire mutex");
     ASSERT_TRUE(queued(1));
@@ -151,14 +157,14 @@ TEST_P(SharedKeys, AReleaseOfEitherKindServesAWaiterThatHasClaimedEarly) {
     const std::string value = redis({"GET", "k"}).text;
     claimant.process().resume();
     ASSERT_EQ(claimant.answer(), "held");
-    EXPECT_EQ(value, (one_release == "old" ? "next " : "") + claimant.ask("token"));
+    EXPECT_EQ(value, (one_release == "0.1.0" ? "next " : "") + claimant.ask("token"));
     EXPECT_GT(redis({"PTTL", "k"}).number, 60'000);
     EXPECT_EQ(claimant.ask("release"), "released");
     EXPECT_EQ(redis({"DBSIZE"}).number, 0);
 }
 
 TEST_P(SharedKeys, AWaiterOfTheFirstReleaseIsNotToldThatItIsNext) {
-    PeerProcess last{"old", redis};
+    PeerProcess last{"0.1.0", redis};
     ASSERT_EQ(one.ask("try mutex"), "held");
     other.send("acquire mutex");
     ASSERT_TRUE(queued(1));
@@ -172,7 +178,7 @@ TEST_P(SharedKeys, AWaiterOfTheFirstReleaseIsNotToldThatItIsNext) {
 }
 
 TEST_P(SharedKeys, EitherReleaseServesTheEntryOfAReaderThatPolls) {
-    PeerProcess reader{"new", redis, "poll"};
+    PeerProcess reader{newer(other_release), redis, "poll"};
     ASSERT_EQ(one.ask("try writer"), "held");
     reader.send("acquire reader");
     // Each adoption looks to the reader like another writer's turn.
