@@ -110,6 +110,8 @@ private:
             for (const auto& [events, added] : members) {
                 if (added <= look.began()) {
                     each(*events);
+                } else {
+                    has_newcomer = true; // It came just as this look was decided on.
                 }
             }
         }
