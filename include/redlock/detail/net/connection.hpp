@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -88,7 +89,7 @@ public:
         pipeline_.forget();
         followed_.clear();
         unconfirmed_.clear();
-        confirming_ = false;
+        confirmed_by_.reset();
     }
 
 private:
@@ -204,7 +205,9 @@ private:
             ask(request, how, std::move(done));
         } else if (result.yes && request.replicas > 0) {
             unconfirmed_.push_back({std::move(result), std::move(done), request, how});
-            confirm();
+            if (!confirmed_by_ || how.deadline < *confirmed_by_) {
+                confirm();
+            }
         } else {
             undo_if_unanswered(request, how, result);
             done(std::move(result));
@@ -222,12 +225,9 @@ private:
         }
     }
 
-    /// WAIT covers every earlier write of its own connection, so one serves a whole batch.
+    /// WAIT covers every earlier write of its own connection, so one serves a whole batch. The next
+    /// batch gathers meanwhile, unless one of its writes has less time left than that WAIT.
     void confirm() {
-        if (confirming_ || unconfirmed_.empty()) {
-            return;
-        }
-        confirming_ = true;
         int replicas = 0;
         Time deadline = never;
         for (const Answered& write : unconfirmed_) {
@@ -236,18 +236,20 @@ private:
         }
         // A third of the time: WAIT can overrun by 100 ms, and the grant must then be taken back.
         const Millis patience = std::max(to_millis((deadline - Clock::now()) / 3), Millis{1});
+        const auto batch = std::make_shared<std::list<Answered>>();
         pipeline_.send({"WAIT", std::to_string(replicas), std::to_string(patience.count())},
-                       deadline,
-                       [this, covered = unconfirmed_.size()](Reply&& reply, const Fault& fault) {
-                           const Result count = interpret(std::move(reply), fault);
-                           settle(fault ? unconfirmed_.size() : covered, count);
+                       deadline, [this, batch](Reply&& reply, const Fault& fault) {
+                           if (fault) {
+                               batch->splice(batch->end(), unconfirmed_);
+                           }
+                           settle(*batch, interpret(std::move(reply), fault));
                        });
+        batch->swap(unconfirmed_);
+        confirmed_by_ = deadline;
     }
 
-    void settle(std::size_t covered, const Result& count) {
-        for (; covered > 0; --covered) {
-            Answered write = std::move(unconfirmed_.front());
-            unconfirmed_.pop_front();
+    void settle(std::list<Answered>& batch, const Result& count) {
+        for (Answered& write : batch) {
             const bool excused =
                 write.request.replicas_optional && (count.fault.cause == Cause::forbidden ||
                                                     count.fault.cause == Cause::unknown_command);
@@ -261,8 +263,10 @@ private:
             }
             write.done(std::move(write.result));
         }
-        confirming_ = false;
-        confirm();
+        confirmed_by_.reset();
+        if (!unconfirmed_.empty()) {
+            confirm();
+        }
     }
 
     Pipeline pipeline_;
@@ -271,9 +275,9 @@ private:
     std::unique_ptr<Report> report_;
     std::string identity_;
     std::vector<const Script*> scripts_;
-    std::list<Answered> followed_; ///< It waits for the reply to its follow-up.
-    std::list<Answered> unconfirmed_;
-    bool confirming_ = false;
+    std::list<Answered> followed_;     ///< It waits for the reply to its follow-up.
+    std::list<Answered> unconfirmed_;  ///< No WAIT has been sent for it yet.
+    std::optional<Time> confirmed_by_; ///< The deadline of the latest WAIT, while it is under way.
 };
 
 } // namespace redlock::detail
