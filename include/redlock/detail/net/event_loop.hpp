@@ -334,12 +334,15 @@ private:
     }
 
     /// Leaves a caller's connection where other event loops can find it.
-    static void leave(Link& link) {
-        if (link.connection && EndpointReport::of(*link.connection).answered() &&
-            link.connection->pipeline().users() == Pipeline::Users::one) {
+    void leave(Link& link) const {
+        if (!link.connection || link.connection->pipeline().users() != Pipeline::Users::one) {
+            return;
+        }
+        const bool answered = EndpointReport::of(*link.connection).answered();
+        if (answered || users_ == Pipeline::Users::one) {
             link.slot = link.slot ? link.slot : link.node->idle.make_slot();
             link.heard = link.heard_at();
-            link.node->idle.leave(*link.slot, std::move(link.connection));
+            link.node->idle.leave(*link.slot, std::move(link.connection), answered);
         }
     }
 

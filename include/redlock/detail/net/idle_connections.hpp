@@ -22,6 +22,7 @@ public:
     class Slot {
         friend class IdleConnections;
         std::shared_ptr<Connection> connection_;
+        bool answered_ = false;
     };
 
     [[nodiscard]] std::shared_ptr<Slot> make_slot() {
@@ -32,16 +33,17 @@ public:
         return slot;
     }
 
-    /// A connection that is still in `slot` is closed.
-    void leave(Slot& slot, std::shared_ptr<Connection> connection) noexcept {
+    /// A connection that is still in `slot` is closed. Others may take one that has `answered`.
+    void leave(Slot& slot, std::shared_ptr<Connection> connection, bool answered) noexcept {
         const std::lock_guard lock{mutex_};
         slot.connection_ = std::move(connection);
+        slot.answered_ = answered;
     }
 
     /// What was left in `slot`, unless another event loop has taken it or has a prior claim.
     [[nodiscard]] std::shared_ptr<Connection> take_back(Slot& slot, Time now) noexcept {
         const std::lock_guard lock{mutex_};
-        return now < reserved_until_ ? nullptr : std::move(slot.connection_);
+        return slot.answered_ && now < reserved_until_ ? nullptr : std::move(slot.connection_);
     }
 
     /// Any of the connections, or null. If an `urgent` taker finds none, the next that comes free
@@ -52,7 +54,7 @@ public:
             return nullptr;
         }
         for (const std::weak_ptr<Slot>& entry : slots_) {
-            if (const auto slot = entry.lock(); slot && slot->connection_) {
+            if (const auto slot = entry.lock(); slot && slot->connection_ && slot->answered_) {
                 reserved_until_ = {};
                 return std::move(slot->connection_);
             }
