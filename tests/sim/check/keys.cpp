@@ -295,7 +295,8 @@ void on_change(const redis::Change& change) {
         note_existence(key.queue_until, change);
         on_queue_change(key, change);
     } else if (change.key.find(":redlock:fence:") == suffix) {
-        key.fence_counter_lost |= change.after == nullptr || change.cause == Cause::restart;
+        key.fence_counter_lost |= change.after == nullptr || change.cause == Cause::restart ||
+                                  deployment->nodes[change.server].deposed;
     }
 }
 
