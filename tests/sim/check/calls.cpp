@@ -30,12 +30,6 @@ std::string describe_options(const Owner& owner) {
                 owner.hands_over() ? ", local_handover" : "");
 }
 
-/// A Cluster that has forgotten a node has too few replicas for some locks.
-bool lacks_replicas() {
-    return std::any_of(deployment->nodes.begin(), deployment->nodes.end(),
-                       [](const Deployment::Node& node) { return node.forgotten; });
-}
-
 } // namespace
 
 Failure::Failure(const std::exception_ptr& thrown) {
@@ -107,12 +101,15 @@ void Call::check_failure(const Failure& failure) const {
     reached<"a call throws denied">(failure.code == Errc::denied);
     reached<"a call throws server">(failure.code == Errc::server);
     reached<"a call throws not_replicated">(failure.code == Errc::not_replicated);
+    // A WAIT that has to run out also holds up the requests behind it.
+    const bool awaits_replicas =
+        deployment->lacks_replicas() &&
+        (failure.code == Errc::not_replicated || failure.code == Errc::unreachable);
     const bool explained = !failure.code                     ? app.process.no_memory_until > began
                            : failure.code == Errc::cancelled ? app.shutdown_began <= now()
-                           : failure.code == Errc::lost      ? true // The hold's record decides.
-                           : failure.code == Errc::not_replicated && lacks_replicas()
-                               ? true
-                               : !calm(app, began);
+                           : failure.code == Errc::lost
+                               ? true // The hold's record decides.
+                               : !calm(app, exposed_from) || awaits_replicas;
     if (!explained) {
         violation("honest: a call threw without a cause", describe(), ": ", failure.message);
     }
@@ -198,7 +195,7 @@ void Acquire::check_time() const {
     const Time idle_from = now() - 1200ms;
     if (terms.keys.size() == 1 && owner.single_use && began < idle_from && !since_stop_ &&
         last_taken(key_named(terms.keys.front())) < idle_from && all_calm(idle_from - 2s) &&
-        !lacks_replicas() && !app.ending()) {
+        !deployment->lacks_replicas() && !app.ending()) {
         violation("progress: a waiter does not take a free lock", describe());
     }
 }

@@ -40,6 +40,7 @@ public:
     App& app;
     const std::string name;
     const Time began = now();
+    Time exposed_from = began; ///< A fault since then explains its failure.
     /// It may be the last owner of the Client, whose destruction has bounds of its own.
     bool may_end_client = false;
     /// It is an acquire, which a shutdown must end.

@@ -138,8 +138,10 @@ Hold& begin_hold(Owner& owner, Claim claim, const redlock::Guard& guard, Time as
     token.guards.begin();
     // A guard that arrives after its lease has run out may never have had the key to itself.
     if (valid_until(hold) > now()) {
-        // A server's clock may run fast by a hundredth.
-        hold.lingers_until = token.first_held + owner.options.min_hold * 99 / 100 - 1ms;
+        // It counts from when the request left, and a server's clock may run fast by a hundredth.
+        const bool prompt = calm(owner.app, asked_at) && !deployment->lacks_replicas();
+        const Time sent = token.first_held - (prompt ? request_time() : owner.options.io_timeout);
+        hold.lingers_until = std::max(sent, asked_at) + owner.options.min_hold * 99 / 100 - 1ms;
         check_exclusion(hold);
     }
     audit_holds(key);
@@ -204,8 +206,8 @@ void on_release(Hold& hold, redlock::Release answer) {
         app.shutdown_began > now()) {
         violation("honest: a release reported a loss that did not happen", name_of(hold));
     }
-    if (first && answer == Release::unknown && calm(app, hold.given_up_at) && !app.ending() &&
-        !overtaken) {
+    if (first && answer == Release::unknown && calm(app, hold.exposed_from(hold.given_up_at)) &&
+        !app.ending() && !overtaken) {
         violation("honest: a release was not confirmed, though nothing failed", name_of(hold));
     }
     if (answer == Release::released && hold.told_at != never) {

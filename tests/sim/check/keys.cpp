@@ -79,9 +79,9 @@ void check_order(const Key& key, const Token& served) {
 void check_wake_up(const Token& token) {
     const Owner* const owner = token.owner;
     if (owner != nullptr && owner->on_client && owner->queues && plan.has_pubsub &&
-        now() - token.served_at > 100ms + 30 * network.latency && all_calm(token.queued_at)) {
+        now() - token.reserved_at > 100ms + 30 * network.latency && all_calm(token.queued_at)) {
         violation("order: a waiter was not woken for its turn", owner->options.owner,
-                  " had a reservation from ", token.served_at);
+                  " had a reservation from ", token.reserved_at);
     }
 }
 
@@ -101,6 +101,7 @@ void on_arrival(Key& key, const Stored& stored, const redis::Change& change, boo
     // The release of a hold that is younger than its `min_hold` leaves a token that no guard has.
     token.may_stay |= replaces_a_hold && token.owner != nullptr &&
                       token.owner->options.min_hold > 0s && token.queued_at == never;
+    token.reserved_at = stored.role == Role::reservation ? now() : token.reserved_at;
     if (token.served_at == never) {
         token.served_at = now();
         check_order(key, token);
@@ -146,6 +147,7 @@ void on_lock_change(Key& key, const redis::Change& change) {
             if (stored.role == Role::holder) {
                 on_departure(key, token, change);
             } else if (!has(after, {Role::holder, stored.token, 0})) {
+                token.reserved_at = never;
                 key.disordered_at = std::max(key.disordered_at, now());
             }
         }
@@ -241,7 +243,7 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
         const bool lossy = process.lossy_until() + 1s >= began;
         if (process.dead() || app.ending() || stored.role != Role::holder ||
             process.troubled_until() > abandoned_at(token, server) + 55s ||
-            process.no_memory_until >= began ||
+            std::max(process.no_memory_until, deployment->logins_refused_until) >= began ||
             (!owner.on_client && (lossy || owner.options.replicas > 0))) {
             return;
         }

@@ -94,6 +94,7 @@ struct Token {
     Time first_held = never;
     Time queued_at = never;
     Time served_at = never;             ///< When it first had the key or a reservation.
+    Time reserved_at = never;           ///< Since when it has had its present reservation.
     std::map<ServerId, Time> arrived{}; ///< When it last appeared there, in any role.
     bool may_stay = false;              ///< It is no orphan, though no guard has it.
     bool revoked = false;               ///< Someone has called `revoke` for it.
@@ -128,6 +129,9 @@ struct Hold {
     std::uint64_t fence = 0;
     Time fence_asked_at = never;
     Time fence_known_at = never;
+
+    /// From when a fault can explain a failed call. A context that has failed stays failed.
+    [[nodiscard]] Time exposed_from(Time call) const { return owner.on_client ? call : asked_at; }
 };
 
 struct Key {

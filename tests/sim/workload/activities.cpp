@@ -232,6 +232,7 @@ void acquire_several(Program& program) {
 void lock_again(Program& program, Lock& lock, check::Hold& hold) {
     check::Call call{program.app, "a second try_lock", hold.token.text,
                      lock.spec.owner.options.io_timeout};
+    call.exposed_from = hold.exposed_from(now());
     bool locked = false;
     const Failure failure = attempt([&] { locked = lock.lock(hold.claim, {Form::once}); });
     call.end(failure);

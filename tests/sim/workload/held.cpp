@@ -38,6 +38,7 @@ void Held::ask(const char* name, Blocking blocking, Make make,
     const auto call = std::make_shared<check::Call>(
         program_.app, text(asynchronous ? "async_" : "", name), hold_.token.text, io_timeout());
     call->may_end_client = asynchronous;
+    call->exposed_from = hold_.exposed_from(now());
     const Handler<T> handler = [call, &hold = hold_, on_answer](const Failure& failure, T value) {
         call->end(failure, text(value));
         if (!failure) {

@@ -39,6 +39,10 @@ public:
     [[nodiscard]] ServerId home_of(std::string_view key) const;
     [[nodiscard]] bool is_true_master(ServerId server) const;
     [[nodiscard]] std::vector<ServerId> replicas_of(ServerId master) const;
+    /// A Cluster that has forgotten a node has too few replicas for some locks.
+    [[nodiscard]] bool lacks_replicas() const {
+        return std::ranges::any_of(nodes, &Node::forgotten);
+    }
     /// "host:port", as a user would write it.
     [[nodiscard]] std::string address_of(ServerId server);
     /// The servers that have data come first, and then the sentinels.
@@ -49,6 +53,7 @@ public:
     std::vector<ServerId> masters; ///< Of each group.
     std::vector<ServerId> sentinels;
     std::string password;
+    Time logins_refused_until = long_ago;
     bool clocks_differ = false;
     Duration set_back{}; ///< The sum of all the backward jumps.
 

@@ -147,6 +147,7 @@ void change_the_password(const Target& target) {
         }
     };
     common_trouble.lose(target.end());
+    prolong(deployment->logins_refused_until, target.end());
     set("secret-1");
     reset_a_connection(target);
     sleep(target.length);
