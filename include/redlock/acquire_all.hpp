@@ -20,7 +20,7 @@ namespace redlock {
 namespace detail {
 REDLOCK_DECL std::vector<Guard> acquire_keys(const Server& server, std::vector<std::string> keys,
                                              const Options& options, RetryBudget budget,
-                                             std::stop_token stop);
+                                             const std::stop_token& stop);
 } // namespace detail
 
 /// Takes a `Mutex` on each distinct key, in sorted order, so that callers with overlapping keys do
@@ -29,11 +29,13 @@ REDLOCK_DECL std::vector<Guard> acquire_keys(const Server& server, std::vector<s
 /// Keys that are free are taken together, in one round trip for each thousand. Events tell only of
 /// the holds that it returns, and of the key that made it fail.
 template <RetryPolicy Retry = ExponentialBackoff>
-[[nodiscard]] std::vector<Guard>
-acquire_all(const detail::Server& server, std::vector<std::string> keys,
-            const Options& options = {}, const Retry& retry = {}, std::stop_token stop = {}) {
+[[nodiscard]] std::vector<Guard> acquire_all(const detail::Server& server,
+                                             std::vector<std::string> keys,
+                                             const Options& options = {}, const Retry& retry = {},
+                                             std::stop_token stop = {}) { // NOLINT(*-value-param)
+
     return detail::acquire_keys(server, std::move(keys), options,
-                                detail::RetryBudget{retry, std::nullopt}, std::move(stop));
+                                detail::RetryBudget{retry, std::nullopt}, stop);
 }
 
 /// The same, with default options.

@@ -83,8 +83,8 @@ public:
 
     /// Takes the lock for whoever has the guard, on any thread. Throws `Errc::timeout` when the
     /// policy gives up, and `Errc::cancelled` on a stop request.
-    Guard acquire(std::stop_token stop = {}) { // NOLINT(*-value-param): it is moved.
-        return detail::BasicLock::acquire(core_.of(Side::main), budget(), std::move(stop));
+    Guard acquire(std::stop_token stop = {}) { // NOLINT(*-value-param): as released.
+        return detail::BasicLock::acquire(core_.of(Side::main), budget(), stop);
     }
 
     /// One attempt. An empty guard means busy.
@@ -92,9 +92,9 @@ public:
 
     /// Empty if the lock is still busy after `wait`, or on a stop request.
     template <class Rep, class Period>
-    // NOLINTNEXTLINE(*-value-param): it is moved.
+    // NOLINTNEXTLINE(*-value-param): as released.
     Guard try_acquire_for(std::chrono::duration<Rep, Period> wait, std::stop_token stop = {}) {
-        return detail::BasicLock::acquire(core_.of(Side::main), budget(wait), std::move(stop));
+        return detail::BasicLock::acquire(core_.of(Side::main), budget(wait), stop);
     }
 
     template <class Clock, class Duration>

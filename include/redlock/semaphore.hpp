@@ -46,15 +46,15 @@ public:
     // permits than the limit or than 10,000, or fewer than one, throw `std::invalid_argument` at
     // once.
 
-    // NOLINTNEXTLINE(*-value-param): it is moved.
+    // NOLINTNEXTLINE(*-value-param): as released.
     Guard acquire_many(int permits, std::stop_token stop = {}) {
-        return detail::BasicLock::acquire(lock_for(permits), this->budget(), std::move(stop));
+        return detail::BasicLock::acquire(lock_for(permits), this->budget(), stop);
     }
 
     template <class Rep, class Period>
     Guard try_acquire_many_for(int permits, std::chrono::duration<Rep, Period> wait,
-                               std::stop_token stop = {}) { // NOLINT(*-value-param): it is moved.
-        return detail::BasicLock::acquire(lock_for(permits), this->budget(wait), std::move(stop));
+                               std::stop_token stop = {}) { // NOLINT(*-value-param): as released.
+        return detail::BasicLock::acquire(lock_for(permits), this->budget(wait), stop);
     }
 
     [[nodiscard]] detail::AsyncGuard<Retry> async_acquire_many(int permits,

@@ -71,16 +71,16 @@ public:
 
     void unlock_shared() noexcept { this->core().unlock(detail::Side::reader); }
 
-    Guard acquire_shared(std::stop_token stop = {}) { // NOLINT(*-value-param): it is moved.
-        return detail::BasicLock::acquire(reader(), this->budget(), std::move(stop));
+    Guard acquire_shared(std::stop_token stop = {}) { // NOLINT(*-value-param): as released.
+        return detail::BasicLock::acquire(reader(), this->budget(), stop);
     }
 
     Guard try_acquire_shared() { return try_acquire_shared_for(detail::Span::zero()); }
 
     template <class Rep, class Period>
     Guard try_acquire_shared_for(std::chrono::duration<Rep, Period> wait,
-                                 std::stop_token stop = {}) { // NOLINT(*-value-param): it is moved.
-        return detail::BasicLock::acquire(reader(), this->budget(wait), std::move(stop));
+                                 std::stop_token stop = {}) { // NOLINT(*-value-param): as released.
+        return detail::BasicLock::acquire(reader(), this->budget(wait), stop);
     }
 
     template <class Clock, class Duration>

@@ -6,10 +6,41 @@
 
 namespace machines {
 
-class AcquireSteps : public testing::Test {
+/// The test says what the call's process knows, and records what the call asks of it.
+struct ScriptedWaiter : Waiter {
+    Conditions look(Time /*now*/) override {
+        Conditions seen = conditions;
+        conditions.notified = false;
+        conditions.proof.clear();
+        return seen;
+    }
+
+    std::string make_token() override { return "t" + std::to_string(++tokens); }
+
+    void accept(Grant granted, Time /*now*/) override {
+        grant = refuses_grant ? throw std::bad_alloc{} : std::move(granted);
+    }
+
+    bool may_send(Urgency urgency) override {
+        latest_urgency = urgency;
+        return !throttled || urgency == Urgency::none;
+    }
+
+    void subscribe() override { conditions.wake_address = "s1:channel"; }
+    void clean_up(const Request& /*release*/, Time /*from*/) override { ++clean_ups; }
+
+    Conditions conditions;
+    bool throttled = false;
+    bool refuses_grant = false;
+    int tokens = 0;
+    int clean_ups = 0;
+    Urgency latest_urgency = Urgency::none;
+    Grant grant;
+};
+
+class AcquireSteps : public testing::Test, public ScriptedWaiter {
 protected:
-    using State = AcquireMachine::State;
-    using Outcome = AcquireMachine::Outcome;
+    using Outcome = AcquireResult::Outcome;
     using Turn = Conditions::Turn;
 
     /// Takes the first step of a call that polls every 10 ms. With no `wait` it insists.
@@ -17,27 +48,24 @@ protected:
     void begin(Topology topology, std::optional<Span> wait = 1min, const Retry& retry = {},
                Kind kind = Kind::exclusive()) {
         tokens = 0;
+        result = {};
         config.emplace(config_for(topology, {}, std::move(kind)));
         budget.emplace(retry, wait).begin(now);
-        machine.emplace(*config, *budget,
-                        [](const LockConfig&) { return "t" + std::to_string(++tokens); });
-        resume();
+        task = acquisition.emplace(driven.emplace(now), *config, *budget, *this, result).run();
+        step = driven->step();
     }
 
-    void resume() {
-        step = machine->resume(now, conditions);
-        conditions.notified = false;
-    }
+    void resume() { step = driven->go_on(now); }
 
-    void reply(Result result) {
-        result.sent = std::exchange(sent_at, std::nullopt).value_or(now);
-        sent_in(step).result = std::move(result);
+    void reply(Result answer) {
+        answer.sent = std::exchange(sent_at, std::nullopt).value_or(now);
+        sent_in(step).result = std::move(answer);
         resume();
     }
 
     /// Lets the time of a step that waits come.
     void sleep() {
-        ASSERT_EQ(step.kind, Step::Kind::wait);
+        ASSERT_EQ(step.kind, Step::Kind::sleep);
         now = std::max(now, step.until);
         resume();
     }
@@ -47,9 +75,7 @@ protected:
         begin(Topology::master);
         reply({});
         sleep();
-        ASSERT_EQ(step.kind, Step::Kind::subscribe);
-        conditions.wake_address = "s1:channel";
-        resume();
+        ASSERT_EQ(conditions.wake_address, "s1:channel");
         reply(numbers({0, 77, 30'000, 0, 1}));
     }
 
@@ -66,7 +92,6 @@ protected:
         conditions.notified = true;
         conditions.proof = std::move(proof);
         resume();
-        conditions.proof.clear();
     }
 
     /// Tells a waiter that it is next, 10 ms after the start. Its claim, number 2, is then in
@@ -79,23 +104,32 @@ protected:
 
     /// Refuses a poller's attempt in favour of `holder`, and lets its next attempt come.
     void lose_to(const std::string& holder) {
-        Result result = numbers({0, 0, -1, 1, 0, 0});
-        result.reply.items[5].text = holder;
-        reply(result);
+        Result refused = numbers({0, 0, -1, 1, 0, 0});
+        refused.reply.items[5].text = holder;
+        reply(refused);
         sleep();
     }
 
     [[nodiscard]] std::string words() const { return words_of(sent_in(step).request); }
 
     [[nodiscard]] bool ended(Outcome outcome) const {
-        return step.finished() && machine->state() == State::done && machine->outcome() == outcome;
+        return driven->finished() && result.outcome == outcome;
     }
 
-    inline static int tokens = 0;
+    /// Whether the request in flight is a release, and whether it is a check-in.
+    [[nodiscard]] bool releases() const {
+        return sent_in(step).request.script == release_request(*config, "").script;
+    }
+    [[nodiscard]] bool checks_in() const {
+        return sent_in(step).request.script == check_in_request(*config, "", {}).script;
+    }
+
     std::optional<LockConfig> config;
     std::optional<RetryBudget> budget;
-    std::optional<AcquireMachine> machine;
-    Conditions conditions;
+    std::optional<Driven> driven;
+    std::optional<Acquisition> acquisition;
+    Task<> task;
+    AcquireResult result;
     Time now = start;
     std::optional<Time> sent_at; ///< For the next reply, if it was not sent just now.
     Step step;
@@ -108,8 +142,8 @@ TEST_F(AcquireSteps, AFreeLockIsOneSetWhoseValidityCountsFromItsSending) {
     sent_at = std::exchange(now, now + 1s);
     reply({.yes = true});
     EXPECT_TRUE(ended(Outcome::granted));
-    EXPECT_EQ(machine->sent(), start);
-    EXPECT_EQ(machine->attempts(), 1);
+    EXPECT_EQ(grant.sent, start);
+    EXPECT_EQ(result.attempts, 1);
 }
 
 TEST_F(AcquireSteps, APollerTriesAtThePolicysPaceAndOnceMoreAtItsDeadline) {
@@ -123,18 +157,18 @@ TEST_F(AcquireSteps, APollerTriesAtThePolicysPaceAndOnceMoreAtItsDeadline) {
     EXPECT_EQ(now, start + 25ms);
     reply({});
     EXPECT_TRUE(ended(Outcome::busy));
-    EXPECT_FALSE(machine->needs_clean_up());
+    EXPECT_EQ(clean_ups, 0);
 }
 
 TEST_F(AcquireSteps, ACallThatInsistsAsksWhoHasTheLockBeforeItTimesOut) {
     begin(Topology::context, std::nullopt, redlock::FixedBackoff{.max_attempts = 1});
     reply({});
-    EXPECT_EQ(machine->state(), State::explaining);
+    EXPECT_EQ(sent_in(step).request.script, inspect_request(*config).script);
     Result holder = numbers({1, 0, 0, -1, 0});
     holder.reply.items[2].text = "rival";
     reply(holder);
     EXPECT_TRUE(ended(Outcome::busy));
-    EXPECT_EQ(machine->explanation(), "held by \"rival\", which never expires");
+    EXPECT_EQ(result.explanation, "held by \"rival\", which never expires");
 }
 
 TEST_F(AcquireSteps, AQueuedWaiterSleepsUntilAMessageAndThenChecksInWithItsTicket) {
@@ -142,8 +176,8 @@ TEST_F(AcquireSteps, AQueuedWaiterSleepsUntilAMessageAndThenChecksInWithItsTicke
     EXPECT_EQ(step.until, start + 900ms);
     now += 5ms;
     conditions.notified = true;
-    EXPECT_EQ(machine->urgency(now, conditions), Urgency::urgent);
     resume();
+    EXPECT_EQ(latest_urgency, Urgency::urgent);
     EXPECT_NE(words().find(" t1 77 s" + claim_digits(2) + ":channel"), std::string::npos)
         << words();
     reply({.yes = true});
@@ -180,13 +214,13 @@ TEST_F(AcquireSteps, AStopWithdrawsThePlaceAndLeavesItToTheBackgroundIfThatFails
     for (const bool confirmed : {true, false}) {
         conditions = {};
         wait_in_queue();
-        conditions.stopped = true;
+        driven->stop();
         resume();
-        EXPECT_EQ(machine->state(), State::withdrawing);
+        EXPECT_TRUE(releases());
         EXPECT_TRUE(words().ends_with(" t1 x t1"));
         reply(confirmed ? number(0) : cut_off());
         EXPECT_TRUE(ended(Outcome::cancelled));
-        EXPECT_EQ(machine->needs_clean_up(), !confirmed);
+        EXPECT_EQ(clean_ups, confirmed ? 0 : 1);
     }
 }
 
@@ -196,17 +230,17 @@ TEST_F(AcquireSteps, AfterABrokenConnectionTheSameTokenIsTriedWithAScriptThatKno
     sleep();
     EXPECT_NE(sent_in(step).request.script, nullptr);
     reply({.yes = true});
-    EXPECT_EQ(machine->claim().token(), "t1");
+    EXPECT_EQ(grant.token, "t1");
 }
 
 TEST_F(AcquireSteps, ATokenThatWasUndoneIsReleasedUntilThatIsConfirmedAndNeverUsedAgain) {
     begin(Topology::master);
     reply({.fault = {Cause::timed_out, "silence"}, .unsure = true, .undone = true});
-    for (const Result& result : {cut_off(), number(0)}) {
+    for (const Result& answer : {cut_off(), number(0)}) {
         sleep();
-        EXPECT_EQ(machine->state(), State::undoing);
+        EXPECT_TRUE(releases());
         EXPECT_TRUE(words().ends_with(" t1"));
-        reply(result);
+        reply(answer);
     }
     EXPECT_EQ(words(), "SET k t2 NX PX 30000");
 }
@@ -215,7 +249,7 @@ TEST_F(AcquireSteps, AGrantThatComesAfterItsTtlIsGivenBack) {
     begin(Topology::master, 0s);
     sent_at = std::exchange(now, now + 30s);
     reply({.yes = true});
-    EXPECT_EQ(machine->state(), State::withdrawing);
+    EXPECT_TRUE(releases());
     reply(number(0));
     EXPECT_TRUE(ended(Outcome::too_late));
 }
@@ -255,16 +289,16 @@ TEST_F(AcquireSteps, ACallBehindOthersAsksTheServerOnlyIfItCannotTellThatTheKeyI
 }
 
 TEST_F(AcquireSteps, ACallThatNeverGetsRoomSaysThatTheClientIsOverloaded) {
-    conditions.throttled = true;
+    throttled = true;
     begin(Topology::master, 1s);
     sleep();
     sleep();
     EXPECT_EQ(now, start + 2s);
     EXPECT_TRUE(ended(Outcome::failed));
-    EXPECT_NE(machine->fault().text.find("overloaded"), std::string::npos);
+    EXPECT_NE(result.fault.text.find("overloaded"), std::string::npos);
 }
 
-TEST_F(AcquireSteps, AUsersPolicyRunsOnlyAfterTheMachineHasAskedForAThreadForIt) {
+TEST_F(AcquireSteps, AUsersPolicyRunsOnlyAfterTheCallHasAskedForAThreadForIt) {
     struct Counting {
         int* calls;
         [[nodiscard]] Span delay(int /*attempt*/) const { return ++*calls * 1s; }
@@ -273,16 +307,16 @@ TEST_F(AcquireSteps, AUsersPolicyRunsOnlyAfterTheMachineHasAskedForAThreadForIt)
     int calls = 0;
     begin(Topology::context, std::nullopt, Counting{&calls});
     reply({});
-    EXPECT_EQ(step.kind, Step::Kind::ask_policy);
+    EXPECT_EQ(step.kind, Step::Kind::user_code);
     EXPECT_EQ(calls, 0);
     resume();
     EXPECT_EQ(step.until, start + 1s);
 }
 
-TEST_F(AcquireSteps, AnAbortReleasesAGrant) {
+TEST_F(AcquireSteps, AGrantThatCannotBecomeAHoldIsReleased) {
+    refuses_grant = true;
     begin(Topology::context);
     reply({.yes = true});
-    step = machine->abort(now);
     EXPECT_EQ(words(), "k t1");
     reply(number(1));
     EXPECT_TRUE(ended(Outcome::cancelled));
@@ -295,11 +329,10 @@ TEST_F(AcquireSteps, AGrantCountsFromWhenItsClaimWasSentEvenIfItOvertakesTheRepl
     conditions.notified = true;
     conditions.proof = proof_of(2);
     reply(numbers({0, 77, 30'000, 0, 1}));
-    conditions.proof.clear();
     sleep();
     ASSERT_TRUE(ended(Outcome::granted));
-    EXPECT_EQ(machine->grant().sent, start + 10ms);
-    EXPECT_EQ(machine->grant().began, start + 30ms);
+    EXPECT_EQ(grant.sent, start + 10ms);
+    EXPECT_EQ(grant.began, start + 30ms);
 }
 
 TEST_F(AcquireSteps, ARegularCheckInMakesNoClaim) {
@@ -308,7 +341,7 @@ TEST_F(AcquireSteps, ARegularCheckInMakesNoClaim) {
     EXPECT_TRUE(words().ends_with(" 2000")) << words();
     reply(numbers({0, 77, 30'000, 0, 1}));
     receive(proof_of(2));
-    EXPECT_EQ(machine->state(), State::attempting);
+    EXPECT_TRUE(checks_in());
 }
 
 TEST_F(AcquireSteps, AGrantOfAnEarlierClaimOrWithAFalseProofMeansOnlyCheckIn) {
@@ -316,7 +349,7 @@ TEST_F(AcquireSteps, AGrantOfAnEarlierClaimOrWithAFalseProofMeansOnlyCheckIn) {
     for (const std::string& proof : {std::string(40, '0'), proof_of(2), proof_of(3)}) {
         reply(numbers({0, 77, 30'000, 0, 1}));
         receive(proof);
-        ASSERT_EQ(machine->state(), State::attempting);
+        ASSERT_TRUE(checks_in());
     }
 }
 
@@ -324,7 +357,7 @@ TEST_F(AcquireSteps, AGrantOfAClaimThatWasUndoneIsNoHold) {
     claim_early();
     reply({.fault = {Cause::timed_out, "late"}, .unsure = true, .undone = true});
     receive(proof_of(2));
-    EXPECT_EQ(machine->state(), State::undoing);
+    EXPECT_TRUE(releases());
 }
 
 TEST_F(AcquireSteps, AGrantFromAMasterThatIsInDoubtIsConfirmedByACheckIn) {
@@ -333,7 +366,7 @@ TEST_F(AcquireSteps, AGrantFromAMasterThatIsInDoubtIsConfirmedByACheckIn) {
     refused.master_in_doubt = true;
     reply(refused);
     receive(proof_of(2));
-    EXPECT_EQ(machine->state(), State::attempting);
+    EXPECT_TRUE(checks_in());
 }
 
 TEST_F(AcquireSteps, AGrantThatComesAThirdOfTheTtlLateIsConfirmedByACheckIn) {
@@ -341,7 +374,7 @@ TEST_F(AcquireSteps, AGrantThatComesAThirdOfTheTtlLateIsConfirmedByACheckIn) {
     reply(numbers({0, 77, 30'000, 0, 1}));
     now += 10s;
     receive(proof_of(2));
-    EXPECT_EQ(machine->state(), State::attempting);
+    EXPECT_TRUE(checks_in());
 }
 
 TEST_F(AcquireSteps, AContextJoinsTheQueueOnlyOnceTwoHoldersThatQueueHaveHadTheKey) {
@@ -355,7 +388,7 @@ TEST_F(AcquireSteps, AContextJoinsTheQueueOnlyOnceTwoHoldersThatQueueHaveHadTheK
     lose_to(std::string(32, 'c') + '+');
     EXPECT_EQ(sent_in(step).request.keys, 2U);
     reply(number(1, now));
-    EXPECT_TRUE(machine->grant().owes_queue);
+    EXPECT_TRUE(grant.owes_queue);
 }
 
 TEST(WakeMessages, NameTheirWaiterWithOrWithoutAClaimAndAProof) {
@@ -367,14 +400,6 @@ TEST(WakeMessages, NameTheirWaiterWithOrWithoutAClaimAndAProof) {
     EXPECT_EQ(WakeMessage{grant}.proof, "proof");
     for (const std::string& text : {std::string{}, std::string{" "}, std::string{"042"}, claim}) {
         EXPECT_EQ(WakeMessage{text}.waiter, 0) << text;
-    }
-}
-
-TEST_F(AcquireSteps, OnAQuorumALocksRequestsKeepToTheLaneOfItsReplicas) {
-    const LockConfig lock = config_for(Topology::quorum, {.replicas = 2});
-    for (Request request : {release_request(lock, "t"), set_request(lock, "t")}) {
-        request.lane = Request::routine_lane;
-        EXPECT_EQ((RequestMachine{lock, request, never}.request().lane_taken()), 2);
     }
 }
 

@@ -6,54 +6,57 @@ namespace machines {
 
 class FenceSteps : public testing::Test {
 protected:
-    using State = FenceMachine::State;
+    void begin(Topology topology) {
+        config = config_for(topology);
+        exchange = {.deadline = start + 2s};
+        task = draw_fence(driven, config, "token", exchange);
+    }
+
+    /// The fence that this answer ends the drawing with.
+    std::int64_t fence_after(Result result) {
+        driven.answer(std::move(result));
+        return driven.finished() ? task.get() : -1;
+    }
 
     LockConfig config = config_for(Topology::master);
-    FenceMachine machine{config, "token", start + 2s};
+    Exchange exchange;
+    Driven driven;
+    Task<std::int64_t> task;
 };
 
 TEST_F(FenceSteps, OneRequestIsEnoughOnOneMaster) {
-    EXPECT_TRUE(answer(machine, machine.resume(start), number(42)).finished());
-    EXPECT_EQ(machine.state(), State::drawn);
-    EXPECT_EQ(machine.fence(), 42U);
+    begin(Topology::master);
+    EXPECT_EQ(fence_after(number(42)), 42);
 }
 
 TEST_F(FenceSteps, AHoldThatIsGoneGetsNoFence) {
-    EXPECT_TRUE(answer(machine, machine.resume(start), number(0)).finished());
-    EXPECT_EQ(machine.state(), State::taken);
+    begin(Topology::master);
+    EXPECT_EQ(fence_after(number(0)), 0);
+    EXPECT_FALSE(exchange.result.fault);
 }
 
 TEST_F(FenceSteps, ARefusedCounterIsAFailure) {
-    EXPECT_TRUE(answer(machine, machine.resume(start), refusal(Cause::forbidden)).finished());
-    EXPECT_EQ(machine.state(), State::failed);
-    EXPECT_EQ(machine.fault().code(), redlock::Errc::denied);
+    begin(Topology::master);
+    EXPECT_EQ(fence_after(refusal(Cause::forbidden)), 0);
+    EXPECT_EQ(exchange.result.fault.code(), redlock::Errc::denied);
 }
 
 TEST_F(FenceSteps, InAHalfMigratedSlotTheFenceCountsOnlyIfTheHoldOutlastsTheDrawing) {
     for (const bool still_held : {true, false}) {
-        FenceMachine split{config, "token", start + 2s};
-        Step step = answer(split, split.resume(start), refusal(Cause::split));
-        EXPECT_EQ(split.state(), State::drawing_unchecked);
-        EXPECT_TRUE(sent_in(step).request.key().starts_with("k:redlock:fence:"));
-        step = answer(split, step, number(42));
-        EXPECT_EQ(split.state(), State::confirming);
-        EXPECT_EQ(sent_in(step).request.key(), "k");
-        EXPECT_TRUE(answer(split, step, number(still_held ? 1 : 0)).finished());
-        EXPECT_EQ(split.state(), still_held ? State::drawn : State::taken);
-        EXPECT_EQ(split.fence(), 42U);
+        begin(Topology::master);
+        driven.answer(refusal(Cause::split));
+        EXPECT_TRUE(driven.sent().request.key().starts_with("k:redlock:fence:"));
+        driven.answer(number(42));
+        EXPECT_EQ(driven.sent().request.key(), "k");
+        EXPECT_EQ(fence_after(number(still_held ? 1 : 0)), still_held ? 42 : 0);
     }
 }
 
 TEST_F(FenceSteps, AQuorumsLargestFenceIsWrittenBackBeforeItIsUsed) {
-    const LockConfig on_quorum = config_for(Topology::quorum);
-    FenceMachine voted{on_quorum, "token", start + 2s};
-    const Result votes{.yes = true, .replies = numbers({7, 42, 9}).reply.items};
-    const Step step = answer(voted, voted.resume(start), votes);
-    EXPECT_EQ(voted.state(), State::confirming);
-    EXPECT_TRUE(words_of(sent_in(step).request).ends_with(" 42"));
-    EXPECT_TRUE(
-        answer(voted, step, {.yes = true, .replies = numbers({42, 50}).reply.items}).finished());
-    EXPECT_EQ(voted.fence(), 42U);
+    begin(Topology::quorum);
+    driven.answer({.yes = true, .replies = numbers({7, 42, 9}).reply.items});
+    EXPECT_TRUE(words_of(driven.sent().request).ends_with(" 42"));
+    EXPECT_EQ(fence_after({.yes = true, .replies = numbers({42, 50}).reply.items}), 42);
 }
 
 } // namespace machines

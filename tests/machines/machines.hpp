@@ -9,8 +9,8 @@
 #include <stdexcept>
 #include <string>
 
-/// What the tests of the state machines share. They play the driver: they read each step, fill in
-/// the results, and say what time it is.
+/// What the tests of the protocol's coroutines share. They play the driver: they read each step,
+/// fill in the results, and say what time it is.
 namespace machines {
 
 using namespace redlock::detail;
@@ -59,11 +59,26 @@ inline Result refusal(Cause cause) { return {.fault = {cause, "the cause"}}; }
 /// The request left, and the connection then failed.
 inline Result cut_off() { return {.fault = {Cause::broken, "cut off"}, .unsure = true}; }
 
-/// Answers the request of `step`, and resumes the machine.
-template <class Machine>
-Step answer(Machine& machine, const Step& step, Result result, Time now = start) {
-    sent_in(step).result = std::move(result);
-    return machine.resume(now);
-}
+/// An operation whose driver is the test.
+class Driven final : public Operation {
+public:
+    explicit Driven(Time now = start) noexcept : Operation{now, false} {}
+
+    void wake() noexcept override {}
+
+    [[nodiscard]] Exchange& sent() const { return sent_in(step()); }
+
+    /// Lets it go on at `now`, whatever it is waiting for.
+    const Step& go_on(Time now) {
+        resume(now, step().kind == Step::Kind::user_code);
+        return step();
+    }
+
+    /// Answers the request in flight.
+    const Step& answer(Result result, Time now = start) {
+        sent().result = std::move(result);
+        return go_on(now);
+    }
+};
 
 } // namespace machines

@@ -6,18 +6,18 @@ namespace machines {
 
 class ReleaseSteps : public testing::Test {
 protected:
-    using State = ReleaseMachine::State;
+    using Outcome = ReleaseOutcome;
 
-    /// The state after these results, the last of which comes at `now`.
-    State after_results(std::initializer_list<Result> results, Time now = start) {
-        ReleaseMachine machine{config, release_request(config, "token"), start + 1s, start + 2s};
-        Step step = machine.resume(start);
+    /// The outcome of these results, which come at `now`.
+    Outcome after_results(std::initializer_list<Result> results, Time now = start) {
+        Driven driven;
+        Exchange exchange{release_request(config, "token"), start + 2s};
+        const Task<> task = send(driven, config, exchange);
         for (const Result& result : results) {
-            EXPECT_EQ(machine.state(), State::releasing);
-            step = answer(machine, step, result, now);
+            driven.answer(result, now);
         }
-        EXPECT_TRUE(step.finished());
-        return machine.state();
+        EXPECT_TRUE(driven.finished());
+        return release_outcome(exchange.result, now, start + 1s);
     }
 
     LockConfig config = config_for(Topology::master);
@@ -28,21 +28,21 @@ TEST_F(ReleaseSteps, APollersReleaseNamesOnlyItsKeyAndItsToken) {
 }
 
 TEST_F(ReleaseSteps, TheReplySaysWhetherTheKeyWentToAWaiter) {
-    EXPECT_EQ(after_results({number(1)}), State::released);
-    EXPECT_EQ(after_results({number(2)}), State::handed_over);
-    EXPECT_EQ(after_results({cut_off(), number(1)}), State::released);
+    EXPECT_EQ(after_results({number(1)}), Outcome::released);
+    EXPECT_EQ(after_results({number(2)}), Outcome::handed_over);
+    EXPECT_EQ(after_results({cut_off(), number(1)}), Outcome::released);
 }
 
 TEST_F(ReleaseSteps, AMissingKeyProvesALossOnlyIfNeitherAnEarlierTryNorTimeCanBeTheCause) {
-    EXPECT_EQ(after_results({number(0)}), State::taken);
-    EXPECT_EQ(after_results({refusal(Cause::broken), number(0)}), State::taken);
-    EXPECT_EQ(after_results({cut_off(), number(0)}), State::unconfirmed);
-    EXPECT_EQ(after_results({number(0)}, start + 1s), State::unconfirmed);
+    EXPECT_EQ(after_results({number(0)}), Outcome::taken);
+    EXPECT_EQ(after_results({refusal(Cause::broken), number(0)}), Outcome::taken);
+    EXPECT_EQ(after_results({cut_off(), number(0)}), Outcome::unconfirmed);
+    EXPECT_EQ(after_results({number(0)}, start + 1s), Outcome::unconfirmed);
 }
 
 TEST_F(ReleaseSteps, ItFailsAtALastingRefusalOrAtItsDeadline) {
-    EXPECT_EQ(after_results({refusal(Cause::credentials)}), State::failed);
-    EXPECT_EQ(after_results({refusal(Cause::timed_out)}, start + 2s), State::failed);
+    EXPECT_EQ(after_results({refusal(Cause::credentials)}), Outcome::failed);
+    EXPECT_EQ(after_results({refusal(Cause::timed_out)}, start + 2s), Outcome::failed);
 }
 
 } // namespace machines

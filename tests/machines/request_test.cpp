@@ -1,6 +1,5 @@
 #include "machines/machines.hpp"
 
-#include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/release.hpp>
 
 namespace machines {
@@ -8,53 +7,76 @@ namespace machines {
 class RequestSteps : public testing::Test {
 protected:
     LockConfig config = config_for(Topology::master);
-    RequestMachine machine{config, release_request(config, "token"), start + 10s};
+    Exchange exchange{release_request(config, "token"), start + 10s};
+    Driven driven;
+    Task<> task = send(driven, config, exchange);
 };
 
 TEST_F(RequestSteps, EachTryGetsOneIoTimeoutAndNoneOutlastsTheDeadline) {
-    Step step = machine.resume(start);
-    EXPECT_EQ(sent_in(step).deadline, start + 2s);
-    step = answer(machine, step, refusal(Cause::timed_out), start + 9s);
-    EXPECT_EQ(sent_in(step).deadline, start + 10s);
-    EXPECT_TRUE(answer(machine, step, refusal(Cause::timed_out), start + 10s).finished());
-    EXPECT_EQ(machine.state(), RequestMachine::State::done);
+    EXPECT_EQ(driven.sent().deadline, start + 2s);
+    driven.answer(refusal(Cause::timed_out), start + 9s);
+    EXPECT_EQ(driven.sent().deadline, start + 10s);
+    driven.answer(refusal(Cause::timed_out), start + 10s);
+    EXPECT_TRUE(driven.finished());
 }
 
 TEST_F(RequestSteps, TheSecondFaultInARowBringsAPauseThatAnEarlyWakeDoesNotEnd) {
-    Step step = answer(machine, machine.resume(start), cut_off());
-    step = answer(machine, step, refusal(Cause::unready));
-    ASSERT_EQ(machine.state(), RequestMachine::State::pausing);
-    EXPECT_GT(step.until, start);
-    EXPECT_EQ(machine.resume(start).until, step.until);
-    EXPECT_TRUE(answer(machine, machine.resume(step.until), number(0)).finished());
-    EXPECT_TRUE(machine.result().unsure); // The first try may have done it.
+    driven.answer(cut_off());
+    const Step pause = driven.answer(refusal(Cause::unready));
+    ASSERT_EQ(pause.kind, Step::Kind::sleep);
+    EXPECT_GT(pause.until, start);
+    EXPECT_EQ(driven.go_on(start).until, pause.until);
+    driven.go_on(pause.until);
+    driven.answer(number(0));
+    EXPECT_TRUE(driven.finished());
+    EXPECT_TRUE(exchange.result.unsure); // The first try may have done it.
 }
 
 TEST_F(RequestSteps, ARefusedCompanionKeyIsDroppedOnce) {
-    Step step = machine.resume(start);
-    EXPECT_EQ(sent_in(step).request.keys, 2U);
-    step = answer(machine, step, refusal(Cause::forbidden));
-    EXPECT_EQ(words_of(sent_in(step).request), "k token");
-    EXPECT_TRUE(answer(machine, step, refusal(Cause::forbidden)).finished());
+    EXPECT_EQ(driven.sent().request.keys, 2U);
+    driven.answer(refusal(Cause::forbidden));
+    EXPECT_EQ(words_of(driven.sent().request), "k token");
+    driven.answer(refusal(Cause::forbidden));
+    EXPECT_TRUE(driven.finished());
 }
 
 TEST_F(RequestSteps, ATryThatNeverLeftDoesNotHideTheFaultBeforeIt) {
-    const Step step = answer(machine, machine.resume(start), cut_off());
-    EXPECT_TRUE(answer(machine, step, {{Cause::unready, "no time", true}}, start + 10s).finished());
-    EXPECT_EQ(machine.result().fault.text, "cut off");
+    driven.answer(cut_off());
+    driven.answer({{Cause::unready, "no time", true}}, start + 10s);
+    EXPECT_TRUE(driven.finished());
+    EXPECT_EQ(exchange.result.fault.text, "cut off");
 }
 
-TEST_F(RequestSteps, NothingIsRetriedOnAContextOrAfterAStopOrIfItMustNotRunTwice) {
+TEST_F(RequestSteps, NothingIsRetriedAfterAStopOrOnAContextOrIfItMustNotRunTwice) {
+    driven.answer({.fault = abandonment(), .abandoned = true});
+    EXPECT_TRUE(driven.finished());
+
     const LockConfig on_context = config_for(Topology::context);
-    RequestMachine borrowed{on_context, release_request(on_context, "token"), never};
-    EXPECT_TRUE(answer(borrowed, borrowed.resume(start), cut_off()).finished());
+    exchange = {release_request(on_context, "token")};
+    task = send(driven, on_context, exchange);
+    driven.answer(cut_off());
+    EXPECT_TRUE(driven.finished());
 
-    EXPECT_TRUE(answer(machine, machine.resume(start), {.fault = abandonment(), .abandoned = true})
-                    .finished());
+    exchange = {force_release_request(config)};
+    task = send(driven, config, exchange);
+    driven.answer(refusal(Cause::broken));
+    driven.answer(cut_off());
+    EXPECT_TRUE(driven.finished());
+}
 
-    RequestMachine forced{config, force_release_request(config), never};
-    const Step again = answer(forced, forced.resume(start), refusal(Cause::broken));
-    EXPECT_TRUE(answer(forced, again, cut_off()).finished());
+TEST_F(RequestSteps, AnOperationThatIsMadeToFailThrowsInPlaceOfItsNextRequest) {
+    driven.fail(std::make_exception_ptr(std::range_error{"the reason"}));
+    driven.answer(cut_off());
+    EXPECT_TRUE(driven.finished());
+    EXPECT_THROW(task.get(), std::range_error);
+}
+
+TEST_F(RequestSteps, OnAQuorumALocksRequestsKeepToTheLaneOfItsReplicas) {
+    const LockConfig lock = config_for(Topology::quorum, {.replicas = 2});
+    exchange = {release_request(lock, "t")};
+    exchange.request.lane = Request::routine_lane;
+    task = send(driven, lock, exchange);
+    EXPECT_EQ(driven.sent().request.lane_taken(), 2);
 }
 
 } // namespace machines

@@ -1,7 +1,7 @@
 add_executable(redlock_property_tests
   backoff_test.cpp validity_test.cpp majority_test.cpp slots_test.cpp url_test.cpp
   server_errors_test.cpp server_state_test.cpp reply_limit_test.cpp
-  election_test.cpp restore_test.cpp)
+  election_test.cpp)
 target_link_libraries(redlock_property_tests PRIVATE
   redlock_support GTest::gtest_main ${RAPIDCHECK_LIBRARY})
 set_target_properties(redlock_property_tests PROPERTIES UNITY_BUILD ON)

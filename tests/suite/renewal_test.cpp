@@ -119,8 +119,8 @@ TEST_F(Renewal, AReleaseThatRacesARenewalIsNoLossAndIsTheEnd) {
     ASSERT_TRUE(eventually([&] { return proxy().sprung(); }));
     proxy().delay(Direction::requests, 0ms);
     EXPECT_EQ(guard.release(), Release::released);
-    std::size_t requests = 0;
-    EXPECT_TRUE(eventually([&] { return (requests += monitor.take(guard.token()).size()) == 2; }));
+    std::size_t requests = 0; // Each has a follow-up, about the hold's age.
+    EXPECT_TRUE(eventually([&] { return (requests += monitor.take(guard.token()).size()) == 4; }));
     EXPECT_TRUE(throughout(1'500ms, [&] { return monitor.take(guard.token()).empty(); }));
     EXPECT_FALSE(guard.lost_token().stop_requested() || exists());
     EXPECT_TRUE(log.of(Event::Kind::lost).empty());

@@ -32,7 +32,9 @@ private:
 };
 
 /// A real Client's core, whose waiters and holders a `FakeServer` can reach with no connection.
-class FakeClient final : public ClientCore, public std::enable_shared_from_this<FakeClient> {
+class FakeClient final : private ServerStandIn,
+                         public ClientCore,
+                         public std::enable_shared_from_this<FakeClient> {
 public:
     FakeClient(const std::shared_ptr<FakeServer>& server,
                const std::shared_ptr<const FakeLink>& link, const ClientOptions& options)
@@ -40,31 +42,25 @@ public:
                           return std::make_shared<FakeRouter>(server, link);
                       },
                       fake_name, to_span(options.connect_timeout)},
-                     options},
+                     options,
+                     this},
           server_{*server}, link_{link} {}
 
-    void keep(const std::shared_ptr<Lease>& lease) override {
+private:
+    void note_hold(const std::shared_ptr<Lease>& lease) override {
         server_.add(lease, weak_from_this(), link_);
-        ClientCore::keep(lease);
     }
 
-    void drop(Lease& lease) noexcept override {
-        ClientCore::drop(lease);
-        server_.remove(lease);
-    }
+    void note_end(Lease& lease) noexcept override { server_.remove(lease); }
 
-    [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& /*key*/,
-                                                          Waker& waker) override {
+    [[nodiscard]] std::unique_ptr<Subscription> subscribe(Waker& waker) override {
         return server_.subscribe(waker, *link_);
     }
 
-    [[nodiscard]] Fault find_keys(std::string_view pattern, Span /*io_timeout*/,
-                                  const std::stop_token& /*stop*/,
-                                  std::set<std::string>& keys) override {
+    [[nodiscard]] Fault find_keys(std::string_view pattern, std::set<std::string>& keys) override {
         return server_.find_keys(pattern, keys, *link_);
     }
 
-private:
     FakeServer& server_; ///< The plan keeps it alive.
     std::shared_ptr<const FakeLink> link_;
 };

@@ -234,7 +234,7 @@ private:
                 continue;
             }
             if (client) {
-                client->drop(*holder.lease);
+                client->here().drop(*holder.lease);
             }
             holder.lease->call_back();
         }

@@ -5,46 +5,22 @@
 #include <redlock/detail/protocol/claim.hpp>
 #include <redlock/detail/protocol/conditions.hpp>
 #include <redlock/detail/protocol/fence.hpp>
-#include <redlock/detail/protocol/grant.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/pacing.hpp>
-#include <redlock/detail/protocol/retry.hpp>
 #include <redlock/detail/protocol/turnover.hpp>
 
 #include <algorithm>
-#include <memory>
+#include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
-#include <vector>
 
 namespace redlock::detail {
 
-/// The acquire, for every kind of lock on every deployment: attempt, wait, and attempt again, until
-/// the lock is granted or the budget is used up; and then leave nothing behind on the server.
-///
-///     waiting --> (undoing) --> attempting --> (fencing) --> done, granted
-///      |   ^                         |
-///      |   |                   (taking_back)
-///      |   +---- (asking_policy) <---+
-///      v
-///     (withdrawing) --> (explaining) --> done
-///
-/// It also goes from `waiting` straight to `done` when a release grants its early claim.
-class AcquireMachine {
-public:
-    enum class State {
-        waiting,       ///< Before the first attempt, or between two.
-        undoing,       ///< Repeating the release of a spent token, whose key would keep us out.
-        attempting,    ///< A SET or a check-in is in flight.
-        fencing,       ///< Drawing a fence that did not come with the grant.
-        taking_back,   ///< Releasing a grant that too few replicas have, before waiting for them.
-        asking_policy, ///< About to ask the user's retry policy whether and when to try again.
-        withdrawing,   ///< Removing the key or the place in the queue of a call that has failed.
-        explaining,    ///< Asking who has the lock, for the message of a timeout.
-        done,
-    };
-
+/// How an acquire has ended.
+struct AcquireResult {
     enum class Outcome {
         granted,
         busy,
@@ -54,237 +30,359 @@ public:
         failed,   ///< See `fault`.
     };
 
-    using MakeToken = std::string (*)(const LockConfig&);
+    Outcome outcome = Outcome::not_tried;
+    int attempts = 0; ///< As the retry policy counts them.
+    Span waited{};
+    Fault fault{};
+    std::string explanation{};  ///< Who has the lock, in words, for the message of a timeout.
+    std::exception_ptr error{}; ///< What cut the acquire short, if anything did.
+};
 
+/// Makes `request` an attempt at the lock, with `undo` to be sent behind it if it gets no answer.
+inline Request as_attempt(const LockConfig& config, Request request, Request undo) {
+    request.tally = Tally::contest;
+    request.replicas = config.replicas;
+    request.grants = true;
+    request.undo.push_back(std::move(undo));
+    return request;
+}
+
+/// A plain SET that was sent for a lock which then turned out not to be free.
+struct FirstAttempt {
+    std::string token;
+    Time began;
+    Exchange exchange;
+};
+
+/// The general acquire, for every kind of lock on every deployment. It starts at `run`.
+class Acquisition {
+public:
     /// With `adopted`, it takes over that token's hold instead of a free lock.
-    AcquireMachine(const LockConfig& config, RetryBudget& budget, MakeToken make_token,
-                   const std::string_view* adopted = nullptr) noexcept
-        : config_{config}, budget_{budget}, make_token_{make_token}, adopted_{adopted} {}
+    Acquisition(Operation& operation, const LockConfig& config, RetryBudget& budget, Waiter& waiter,
+                AcquireResult& result, const std::string_view* adopted = nullptr) noexcept
+        : operation_{operation}, config_{config}, budget_{budget}, waiter_{waiter}, result_{result},
+          adopted_{adopted} {}
 
-    Step resume(Time now, const Conditions& conditions) {
-        if (conditions.notified) {
-            pacing_.note_message();
+    /// Attempts, waits, and attempts again, until the lock is granted or the budget is used up. A
+    /// call that fails then leaves nothing behind on the server. `first` may be null.
+    Task<> run(FirstAttempt* first = nullptr) {
+        try {
+            if (first != nullptr) {
+                continue_from(*first);
+                co_await take_answer(first->exchange);
+            } else {
+                co_await take_turn();
+            }
+            while (!over_) {
+                (void)waiter_.may_send(Urgency::none);
+                if (budget_.runs_user_code(woke_, now())) {
+                    co_await operation_.enter_user_code();
+                }
+                const Time next = retry_or_give_up();
+                if (!over_) {
+                    co_await operation_.sleep_until(std::min(next, conditions_.look_again));
+                    co_await take_turn();
+                }
+            }
+            if (result_.outcome != Outcome::granted && !accept_offer(true)) {
+                co_await give_up();
+            }
+        } catch (...) {
+            result_.error = std::current_exception();
         }
-        claim_.note_proof(conditions.proof);
-        if (const Step step = request_ ? request_->resume(now) : Step{}; !step.finished()) {
-            return step;
+        if (result_.error) {
+            end(Outcome::cancelled);
+            claim_.assume_in_use();
+            woke_ = now();
+            co_await give_up();
         }
-        switch (state_) {
-        case State::waiting: return on_wake(now, conditions);
-        case State::undoing: return on_undone(now, conditions);
-        case State::attempting: return on_answer(now, conditions);
-        case State::fencing: return draw_fence(now, conditions);
-        case State::taking_back: return on_taken_back(now, conditions);
-        case State::asking_policy: return retry_or_give_up(now, conditions);
-        case State::withdrawing: return on_withdrawn(now, conditions);
-        case State::explaining: return on_explained();
-        case State::done: break;
-        }
-        return Step::finish();
+        result_.attempts = budget_.attempts() + (uncounted_ ? 1 : 0);
+        result_.waited = now() - budget_.start();
+        result_.fault = faults_.latest();
     }
 
-    /// What `resume` would send now, so that the driver can decide whether it is `throttled`.
-    [[nodiscard]] Urgency urgency(Time now, const Conditions& conditions) const noexcept {
-        if (state_ != State::waiting || conditions.turn == Turn::locked_out) {
+private:
+    using Outcome = AcquireResult::Outcome;
+    using Turn = Conditions::Turn;
+
+    /// Does what a wake-up calls for, which is an attempt if one is due.
+    Task<> take_turn() {
+        while (!accept_offer(false)) {
+            look();
+            woke_ = now();
+            const Urgency wanted = urgency();
+            throttled_ = !waiter_.may_send(wanted);
+            if (operation_.stopped()) {
+                end(Outcome::cancelled);
+            } else if (claim_.granted_by_release() && now() < sent_ + Span{config_.ttl} / 3) {
+                // Any later, the hold would be due for renewal, and a check-in does better.
+                co_await accept(0);
+            } else if (wanted == Urgency::none) {
+                // Only the retry policy has something to do.
+            } else if (conditions_.turn == Turn::behind && conditions_.known_busy) {
+                end(Outcome::busy); // Its time is up, and it never had a turn.
+            } else if (throttled_) {
+                const Time until = wait_out_throttle();
+                if (!over_) {
+                    co_await operation_.sleep_until(std::min(until, conditions_.look_again));
+                    continue;
+                }
+            } else if (will_wait() && config_.queued && claim_.role() != Claim::Role::queued &&
+                       (found_busy_ || conditions_.known_busy)) {
+                claim_.join_queue(conditions_.ticket);
+                waiter_.subscribe();
+                continue;
+            } else if (wanted == Urgency::normal && will_wait() && !config_.queued &&
+                       conditions_.known_busy && pacing_.due() == Time{}) {
+                // The holder is a caller of this Client, whose release will notify us.
+                pacing_.set_due(now() + Pacing::poll_for_others_every);
+            } else if (!accept_offer(true)) {
+                co_await attempt(wanted == Urgency::routine);
+            }
+            break;
+        }
+    }
+
+    /// Sends a SET or a check-in. A `routine` one only keeps a place in the queue, or polls.
+    Task<> attempt(bool routine) {
+        uncounted_ = true;
+        for (bool again = true; again;) {
+            if (operation_.stopped()) { // The stop came while the request before was in flight.
+                end(Outcome::cancelled);
+                break;
+            }
+            // A message comes to the waiter that is next, and a key that has just changed hands may
+            // well do so again. At other times a claim would only add to the cost of a freeze.
+            const bool claims_early =
+                pacing_.notified() || (!found_busy_ && conditions_.known_busy);
+            pacing_.note_attempt(now(), conditions_);
+            raced_release_ = conditions_.behind_release;
+
+            Exchange exchange;
+            exchange.deadline = std::min(config_.io_deadline(woke_), limit());
+            if (claim_.token_state() == Claim::Token::spent) { // Its key would keep us out.
+                exchange.request = claim_.undo();
+                co_await release(exchange);
+                again = !exchange.result.fault;
+                again ? claim_.note_undone() : note_fault(std::move(exchange.result.fault));
+                continue;
+            }
+            exchange.request = next_request(routine, claims_early);
+            const bool names_queue = exchange.request.keys == 2;
+            co_await send(operation_, config_, exchange, Retries::none);
+            look();
+            again = goes_without_queue(exchange, names_queue);
+            if (!again) {
+                co_await take_answer(exchange);
+            }
+        }
+    }
+
+    Task<> take_answer(Exchange& exchange) {
+        Result& result = exchange.result;
+        const Claim::Answer answer = claim_.note_result(result, now());
+        if (answer == Claim::Answer::granted) {
+            sent_ = result.sent;
+            co_await accept(result.follow_up);
+        } else if (answer == Claim::Answer::refused) {
+            note_refusal(Advice{result.reply});
+        } else if (answer == Claim::Answer::too_late) {
+            note_too_late();
+        } else if (waits_for_replicas(result.fault)) {
+            // The key is free until the next attempt, for callers that need fewer replicas.
+            claim_.spend_token();
+            note_fault(std::move(result.fault), true);
+            if (!over_) {
+                exchange.request = claim_.undo();
+                exchange.deadline = limit();
+                co_await release(exchange);
+                if (!result.fault) {
+                    claim_.note_undone();
+                }
+            }
+        } else {
+            if (result.fault.cause == Cause::proxy && result.undone) {
+                // The proxy's server may still run the attempt after any release that is sent now.
+                for (const int delay : {250, 1'000, 3'000, 10'000}) {
+                    waiter_.clean_up(exchange.request.undo.front(), now() + Millis{delay});
+                }
+            }
+            note_fault(std::move(result.fault));
+        }
+    }
+
+    /// Makes a hold of the grant. `fence` is the one that came with it, if one did. A quorum's has
+    /// yet to be written back.
+    Task<> accept(std::int64_t fence) {
+        if (config_.fenced && (fence == 0 || config_.topology == Topology::quorum)) {
+            Exchange exchange;
+            exchange.deadline = std::min(config_.io_deadline(now()), limit());
+            fence = co_await draw_fence(operation_, config_, claim_.token(), exchange, fence);
+            look();
+            if (fence == 0 || now() >= valid_until(sent_, config_.ttl)) {
+                claim_.spend_token();
+                exchange.result.fault ? note_fault(std::move(exchange.result.fault))
+                                      : note_too_late();
+                co_return;
+            }
+        }
+        waiter_.accept({claim_.token(), sent_, claim_.granted_by_release() ? woke_ : sent_,
+                        !config_.queued && claim_.role() == Claim::Role::queued,
+                        static_cast<std::uint64_t>(fence)},
+                       now());
+        end(Outcome::granted);
+    }
+
+    /// Removes the call's key or its place in the queue, and finds out why a lock was busy.
+    Task<> give_up() {
+        budget_.end_at(woke_);
+        Exchange exchange;
+        exchange.deadline = limit();
+        bool left_behind = claim_.left_anything();
+        // A server that has just been silent would only use up the rest of the caller's time.
+        if (left_behind && !throttled_ && faults_.latest().cause != Cause::timed_out) {
+            exchange.request = claim_.withdrawal();
+            co_await release(exchange);
+            left_behind = exchange.result.fault.may_pass();
+        }
+        if (left_behind) {
+            waiter_.clean_up(claim_.withdrawal(), now());
+        }
+        if (result_.outcome == Outcome::busy && budget_.insists() && !throttled_ &&
+            !operation_.stopped()) {
+            exchange.request = inspect_request(config_, Detail::summary);
+            co_await send(operation_, config_, exchange, Retries::none);
+            result_.explanation = exchange.result.fault ? "" : explain(holder_in(exchange.result));
+        }
+    }
+
+    /// Counts the failed attempt, and returns when the next one is due; or ends the call.
+    Time retry_or_give_up() {
+        const bool has_time = budget_.spend(woke_, now());
+        if (std::exchange(uncounted_, false)) {
+            pacing_.follow_policy(budget_.next_attempt());
+        }
+        if (!has_time && result_.outcome == Outcome::not_tried &&
+            conditions_.turn != Turn::locked_out) {
+            return now(); // Every call makes an attempt, so that it can tell busy from down.
+        }
+        if (!has_time && result_.outcome == Outcome::busy && raced_release_ &&
+            !operation_.stopped()) {
+            // The key may have been this Client's own, whose release was still on its way. That is
+            // not "busy", so the call goes on trying for as long as a single-shot call may take.
+            const Time again = now() + Millis{conditions_.behind_release ? 5 : 0};
+            if (again + Millis{1} >= limit()) {
+                fail_locally(unfinished_release_text, false);
+            }
+            return again;
+        }
+        if (!has_time && !gets_another_try()) {
+            end(result_.outcome);
+        } else if (operation_.stopped()) {
+            end(Outcome::cancelled);
+        }
+        return has_time ? std::min(pacing_.next_attempt(conditions_, found_busy_),
+                                   budget_.next_decision())
+                        : pacing_.due();
+    }
+
+    /// How much it matters that an attempt leaves now.
+    [[nodiscard]] Urgency urgency() const noexcept {
+        if (conditions_.turn == Turn::locked_out) {
             return Urgency::none;
         }
-        if (conditions.stopped || now >= budget_.deadline()) {
+        if (operation_.stopped() || !will_wait()) {
             return Urgency::normal;
         }
-        if (now < pacing_.next_attempt(conditions, found_busy_)) {
+        if (now() < pacing_.next_attempt(conditions_, found_busy_)) {
             return Urgency::none;
         }
         const bool settled =
             found_busy_ && (!config_.queued || claim_.role() == Claim::Role::queued);
-        return pacing_.notified() || conditions.notified ? Urgency::urgent
-               : settled                                 ? Urgency::routine
-                                                         : Urgency::normal;
+        return pacing_.notified() ? Urgency::urgent : settled ? Urgency::routine : Urgency::normal;
     }
 
-    /// Gives up, even after a grant, because something threw or the hold is not wanted after all.
-    Step abort(Time now) {
-        if (state_ == State::attempting && request_) {
-            claim_.note_result({.fault = out_of_memory(), .unsure = true}, now);
-        }
-        woke_ = now;
-        return give_up(Outcome::cancelled, now, {});
-    }
-
-    [[nodiscard]] State state() const noexcept { return state_; }
-    [[nodiscard]] Outcome outcome() const noexcept { return outcome_; }
-    [[nodiscard]] const Claim& claim() const noexcept { return claim_; }
-    [[nodiscard]] const Fault& fault() const noexcept { return faults_.latest(); }
-    [[nodiscard]] bool found_busy() const noexcept { return found_busy_; }
-    /// When the latest attempt that got an answer was sent. A hold's validity counts from then.
-    [[nodiscard]] Time sent() const noexcept { return sent_; }
-    /// What a hold needs, once the outcome is `granted`.
-    [[nodiscard]] Grant grant() const {
-        return {claim_.token(), sent_, claim_.granted_by_release() ? woke_ : sent_,
-                !config_.queued && claim_.role() == Claim::Role::queued, fence_};
-    }
-    /// What the latest refusal said. It is there to be taken once.
-    [[nodiscard]] std::optional<Advice> take_advice() noexcept {
-        return std::exchange(advice_, {});
-    }
-    /// As the retry policy counts them.
-    [[nodiscard]] int attempts() const noexcept {
-        return budget_.attempts() + (uncounted_ ? 1 : 0);
-    }
-    /// Who has the lock, in words, if a call that insists has timed out and could find out.
-    [[nodiscard]] const std::string& explanation() const noexcept { return explanation_; }
-    /// Whether the server could not be told to remove the claim, so that a Client should go on.
-    [[nodiscard]] bool needs_clean_up() const noexcept { return needs_clean_up_; }
-    /// The release of an attempt that a proxy has given up on, once. The proxy's server may still
-    /// run that attempt after any release that is sent now, so a Client repeats this one later.
-    [[nodiscard]] std::vector<Request> take_late_undo() noexcept {
-        return std::exchange(late_undo_, {});
-    }
-
-private:
-    using Turn = Conditions::Turn;
-
-    Step on_wake(Time now, const Conditions& conditions) {
-        const Urgency wanted = urgency(now, conditions);
-        woke_ = now;
-        if (conditions.stopped) {
-            return give_up(Outcome::cancelled, now, conditions);
-        }
-        // After a message so late that the hold would be due for renewal, a check-in does better.
-        if (claim_.granted_by_release() && now < sent_ + Span{config_.ttl} / 3) {
-            return on_grant(sent_, 0, now, conditions);
-        }
-        if (wanted == Urgency::none) {
-            return consult_policy(now, conditions);
-        }
-        if (conditions.turn == Turn::behind && conditions.known_busy) {
-            // Its time is up, and it never had a turn.
-            return give_up(Outcome::busy, now, conditions);
-        }
-        if (conditions.throttled) {
-            return wait_for_room(now, conditions);
-        }
-        if (will_wait() && config_.queued && claim_.role() != Claim::Role::queued &&
-            (found_busy_ || conditions.known_busy)) {
-            claim_.join_queue(conditions.ticket);
-            return {Step::Kind::subscribe};
-        }
-        if (wanted == Urgency::normal && will_wait() && !config_.queued && conditions.known_busy &&
-            pacing_.due() == Time{}) {
-            // The holder is a caller of this Client, whose release will notify us.
-            pacing_.set_due(now + Pacing::poll_for_others_every);
-            return consult_policy(now, conditions);
-        }
-        uncounted_ = true;
-        routine_ = wanted == Urgency::routine;
-        return attempt(now, conditions);
-    }
-
-    /// A call whose time is up waits a little longer for room to make its last attempt, unless it
-    /// has a recent answer already.
-    Step wait_for_room(Time now, const Conditions& conditions) {
-        const Time last_chance = after(budget_.deadline(), config_.io_timeout / 2);
-        if (!will_wait() && outcome_ == Outcome::busy &&
-            now - sent_ < 2 * check_in_every(conditions)) {
-            return give_up(Outcome::busy, now, conditions);
-        }
-        if (now < last_chance) {
-            return Step::wait(will_wait() ? budget_.deadline() : last_chance);
-        }
-        faults_.note({Cause::unready, overload_text, true});
-        return give_up(Outcome::failed, now, conditions);
-    }
-
-    Step attempt(Time now, const Conditions& conditions) {
-        if (conditions.stopped) { // The stop came while the request before this one was in flight.
-            return give_up(Outcome::cancelled, now, conditions);
-        }
-        // A message comes to the waiter that is next, and a key that has just changed hands may
-        // well do so again. At other times a claim would only add to the cost of a freeze.
-        const bool early = pacing_.notified() || (!found_busy_ && conditions.known_busy);
-        pacing_.note_attempt(now, conditions);
-        raced_release_ = conditions.behind_release;
-        if (claim_.token_state() == Claim::Token::spent) {
-            return send_release(State::undoing, claim_.undo(), attempt_deadline(), now);
-        }
+    [[nodiscard]] Request next_request(bool routine, bool claims_early) {
         if (claim_.token_state() == Claim::Token::none) {
-            claim_.use_token(make_token_(config_));
+            claim_.use_token(waiter_.make_token());
         }
         if (will_wait() && found_busy_ && turnover_.calls_for_entry(claim_)) {
             claim_.enter_as_poller();
         }
-        Request request =
-            adopted_ != nullptr ? adopt_request(config_, claim_.token(), *adopted_)
-            : !claim_.is_plain()
-                ? claim_.check_in(conditions.wake_address, Pacing::overdue_after(conditions), early)
-            : turnover_.watches(budget_.attempts()) ? watchful_set_request(config_, claim_.token())
-                                                    : set_request(config_, claim_.token());
+        const std::string& token = claim_.token();
+        Request request = as_attempt(
+            config_,
+            adopted_ != nullptr                     ? adopt_request(config_, token, *adopted_)
+            : !claim_.is_plain()                    ? claim_.check_in(conditions_.wake_address,
+                                                                      Pacing::overdue_after(conditions_), claims_early)
+            : turnover_.watches(budget_.attempts()) ? watchful_set_request(config_, token)
+                                                    : set_request(config_, token),
+            claim_.undo());
         request.companion_optional = request.companion_optional && !claim_.asks_to_join();
-        request.tally = Tally::contest;
-        request.replicas = config_.replicas;
-        request.lane = routine_ ? Request::routine_lane : 0;
-        request.grants = true;
-        request.undo.push_back(claim_.undo());
-        if (config_.fenced && !routine_) {
-            request.follow_up.push_back(
-                fence_request(config_, claim_.token(), fence_key(config_), "0"));
+        request.lane = routine ? Request::routine_lane : 0;
+        if (config_.fenced && !routine) {
+            request.follow_up.push_back(fence_request(config_, token, fence_key(config_), "0"));
         }
-        if (request.keys < 2 || companion_refused_) {
+        if (request.keys < 2 || queue_refused_) {
             request.drop_companion();
         }
-        names_companion_ = request.keys == 2;
-        return send(State::attempting, std::move(request), attempt_deadline(), now);
+        return request;
     }
 
-    Step on_undone(Time now, const Conditions& conditions) {
-        if (Fault fault = std::exchange(request_, nullptr)->result().fault) {
-            return on_fault(std::move(fault), now, conditions);
+    /// Whether the server has refused the queue's key, so that the attempt is made again without
+    /// it.
+    [[nodiscard]] bool goes_without_queue(const Exchange& exchange, bool named_queue) {
+        const Result& result = exchange.result;
+        if (config_.topology == Topology::quorum && named_queue && exchange.request.keys < 2 &&
+            result.fault && result.undone) {
+            // The vote has been undone, so the script's one-key form needs a new token.
+            claim_.spend_token();
+            queue_refused_ = true;
+            return true;
         }
-        claim_.note_undone();
-        return attempt(now, conditions);
+        if (claim_.asks_to_join() && result.fault.concerns_companion()) {
+            // An ACL may allow no more than the plain recipe.
+            claim_.go_back_to_polling();
+            turnover_.stop_watching();
+            return true;
+        }
+        return false;
     }
 
-    Step on_answer(Time now, const Conditions& conditions) {
-        const std::unique_ptr<RequestMachine> answered = std::move(request_);
-        Result& result = answered->result();
-        const bool asked_to_join = claim_.asks_to_join();
-        switch (claim_.note_result(result, now)) {
-        case Claim::Answer::granted:
-            return on_grant(result.sent, result.follow_up, now, conditions);
-        case Claim::Answer::failed:
-            if (result.fault.cause == Cause::proxy && result.undone) {
-                late_undo_ = answered->request().undo;
-            }
-            if (result.undone && names_companion_ && answered->request().keys < 2 &&
-                config_.topology == Topology::quorum) {
-                // The vote has been undone, so the script's one-key form needs a new token.
-                companion_refused_ = true;
-                return attempt(now, conditions);
-            }
-            if (waits_for_replicas(result.fault)) {
-                faults_.note(std::move(result.fault));
-                claim_.spend_token();
-                return conditions.stopped
-                           ? give_up(Outcome::cancelled, now, conditions)
-                           : send_release(State::taking_back, claim_.undo(), limit(), now);
-            }
-            if (asked_to_join && result.fault.concerns_companion()) {
-                // An ACL may allow no more than the plain recipe.
-                claim_.go_back_to_polling();
-                turnover_.stop_watching();
-                return attempt(now, conditions);
-            }
-            return on_fault(std::move(result.fault), now, conditions);
-        case Claim::Answer::too_late:
-            outcome_ = Outcome::too_late;
-            pacing_.set_due(now);
-            break;
-        case Claim::Answer::refused:
-            sent_ = pacing_.attempted();
-            on_refusal(advice_.emplace(result.reply), now, conditions);
-            break;
-        }
+    void note_refusal(const Advice& advice) {
+        const bool first = !std::exchange(found_busy_, true);
+        result_.outcome = Outcome::busy;
         faults_.note({});
-        return consult_policy(now, conditions);
+        sent_ = pacing_.attempted();
+        waiter_.note_refusal(advice, sent_);
+        pacing_.note_refusal(advice, claim_.role(), woke_, now(), conditions_);
+        turnover_.note(advice.obstacle, now());
+        if (claim_.role() != Claim::Role::poller) {
+            pacing_.set_due(std::min(pacing_.due(), turnover_.next_check_in(now())));
+        } else if (will_wait() &&
+                   ((first && config_.queued) || turnover_.calls_for_entry(claim_))) {
+            pacing_.set_due(now()); // It joins the queue, or raises its barrier, at once.
+        }
+    }
+
+    void note_too_late() noexcept {
+        result_.outcome = Outcome::too_late;
+        faults_.note({});
+        pacing_.set_due(now());
+    }
+
+    /// Ends the call, unless the fault can pass by itself or is one that it `waits_out`.
+    void note_fault(Fault fault, bool waits_out = false) noexcept {
+        result_.outcome = Outcome::failed;
+        faults_.note(std::move(fault));
+        waiter_.note_fault();
+        pacing_.note_fault(faults_.retry_at(now()));
+        if (operation_.stopped() && (waits_out || faults_.latest().transient())) {
+            end(Outcome::cancelled);
+        } else if (!waits_out && !worth_retrying(config_, faults_.latest()) &&
+                   !waits_for_primary()) {
+            end(Outcome::failed);
+        }
     }
 
     /// A promoted master has no replicas at first. But a server that has never had enough is more
@@ -296,215 +394,101 @@ private:
                 (fault.cause == Cause::not_replicated && patient));
     }
 
-    /// The key is free until the next attempt, for callers that need fewer replicas.
-    Step on_taken_back(Time now, const Conditions& conditions) {
-        if (!std::exchange(request_, nullptr)->result().fault) {
-            claim_.note_undone();
-        }
-        outcome_ = Outcome::failed;
-        pacing_.note_fault(faults_.retry_at(now));
-        return consult_policy(now, conditions);
-    }
-
-    void on_refusal(const Advice& advice, Time now, const Conditions& conditions) {
-        const bool first = !std::exchange(found_busy_, true);
-        outcome_ = Outcome::busy;
-        pacing_.note_refusal(advice, claim_.role(), woke_, now, conditions);
-        turnover_.note(advice.obstacle, now);
-        if (claim_.role() != Claim::Role::poller) {
-            pacing_.set_due(std::min(pacing_.due(), turnover_.next_check_in(now)));
-        } else if (will_wait() &&
-                   ((first && config_.queued) || turnover_.calls_for_entry(claim_))) {
-            pacing_.set_due(now); // It joins the queue, or raises its barrier, at once.
-        }
-    }
-
-    Step on_fault(Fault fault, Time now, const Conditions& conditions) {
-        faults_.note(std::move(fault));
-        outcome_ = Outcome::failed;
-        pacing_.note_fault(faults_.retry_at(now));
-        if (conditions.stopped && faults_.latest().transient()) {
-            return give_up(Outcome::cancelled, now, conditions);
-        }
-        return faults_.worth_retrying(config_) || waits_for_primary()
-                   ? consult_policy(now, conditions)
-                   : give_up(Outcome::failed, now, conditions);
-    }
-
     /// An address may lead to a demoted primary for a few seconds. It may also be a replica's by
     /// mistake, so only a call that has been given a time to wait rides that out.
     [[nodiscard]] bool waits_for_primary() const noexcept {
-        return fault().cause == Cause::read_only && config_.topology != Topology::context &&
-               will_wait() && !budget_.insists() && budget_.deadline() != never;
-    }
-
-    Step consult_policy(Time now, const Conditions& conditions) {
-        state_ = State::asking_policy;
-        return budget_.runs_user_code(woke_, now) ? Step{Step::Kind::ask_policy}
-                                                  : retry_or_give_up(now, conditions);
-    }
-
-    /// The retry: counts the failed attempt, and waits until the next one is due.
-    Step retry_or_give_up(Time now, const Conditions& conditions) {
-        const bool has_time = budget_.spend(woke_, now);
-        if (std::exchange(uncounted_, false)) {
-            pacing_.follow_policy(budget_.next_attempt());
-        }
-        state_ = State::waiting;
-        if (!has_time && outcome_ == Outcome::not_tried && conditions.turn != Turn::locked_out) {
-            // Every call makes an attempt, so that it can tell busy from down.
-            return Step::wait(now);
-        }
-        if (!has_time && outcome_ == Outcome::busy && raced_release_ && !conditions.stopped) {
-            return outwait_own_release(now, conditions);
-        }
-        if (!has_time && !gets_another_try()) {
-            return give_up(outcome_, now, conditions);
-        }
-        if (conditions.stopped) {
-            return give_up(Outcome::cancelled, now, conditions);
-        }
-        return Step::wait(has_time ? std::min(pacing_.next_attempt(conditions, found_busy_),
-                                              budget_.next_decision())
-                                   : pacing_.due());
-    }
-
-    /// The key may have been this Client's own, whose release was still on its way. That is not
-    /// "busy", so the call goes on trying for as long as a single-shot call may take.
-    Step outwait_own_release(Time now, const Conditions& conditions) {
-        const Time again = now + Millis{conditions.behind_release ? 5 : 0};
-        if (again + Millis{1} < limit()) {
-            return Step::wait(again);
-        }
-        faults_.note({Cause::unready, unfinished_release_text});
-        return give_up(Outcome::failed, now, conditions);
+        return faults_.latest().cause == Cause::read_only &&
+               config_.topology != Topology::context && will_wait() && !budget_.insists() &&
+               budget_.deadline() != never;
     }
 
     /// With no waiting time left, a transient fault is still worth another try within the time of a
     /// single-shot call; and a connection that breaks under the last attempt gets one more.
     [[nodiscard]] bool gets_another_try() const noexcept {
-        const bool just_broke = faults_.length() == 1 && fault().cause == Cause::broken;
+        const Fault& fault = faults_.latest();
+        const bool just_broke = faults_.length() == 1 && fault.cause == Cause::broken;
         const Time end = just_broke ? limit() : config_.io_deadline(budget_.start());
-        return fault() && fault().cause != Cause::read_only && pacing_.due() + Millis{1} < end;
+        return fault && fault.cause != Cause::read_only && pacing_.due() + Millis{1} < end;
     }
 
-    /// `drawn` is the fence that came with the grant, if one did. A quorum's has yet to be written
-    /// back.
-    Step on_grant(Time sent, std::int64_t drawn, Time now, const Conditions& conditions) {
-        sent_ = sent;
-        if (!config_.fenced || (drawn > 0 && config_.topology != Topology::quorum)) {
-            return succeed(static_cast<std::uint64_t>(drawn));
+    /// Until when to wait for leave to send. A call whose time is up waits a little longer to make
+    /// its last attempt, unless it has a recent answer already.
+    Time wait_out_throttle() {
+        const Time last_chance = after(budget_.deadline(), config_.io_timeout / 2);
+        if (!will_wait() && result_.outcome == Outcome::busy &&
+            now() - sent_ < 2 * check_in_every(conditions_)) {
+            end(Outcome::busy);
+        } else if (now() >= last_chance) {
+            fail_locally(overload_text, true);
         }
-        fencing_ = std::make_unique<FenceMachine>(
-            config_, claim_.token(), std::min(config_.io_deadline(now), limit()), drawn);
-        state_ = State::fencing;
-        return draw_fence(now, conditions);
+        return will_wait() ? budget_.deadline() : last_chance;
     }
 
-    Step draw_fence(Time now, const Conditions& conditions) {
-        if (const Step step = fencing_->resume(now); !step.finished()) {
-            return step;
+    void continue_from(FirstAttempt& first) {
+        claim_.use_token(std::move(first.token));
+        woke_ = first.began;
+        uncounted_ = true;
+        pacing_.note_attempt(woke_, conditions_);
+        look();
+    }
+
+    void look() {
+        conditions_ = waiter_.look(now());
+        claim_.note_proof(conditions_.proof);
+        if (conditions_.notified) {
+            pacing_.note_message();
         }
-        const std::unique_ptr<FenceMachine> ended = std::move(fencing_);
-        if (ended->state() == FenceMachine::State::drawn && now < valid_until(sent_, config_.ttl)) {
-            return succeed(ended->fence());
+    }
+
+    bool accept_offer(bool last) {
+        if (waiter_.accept_offer(now(), last)) {
+            end(Outcome::granted);
         }
-        claim_.spend_token();
-        if (ended->fault()) {
-            return on_fault(std::move(ended->fault()), now, conditions);
-        }
-        outcome_ = Outcome::too_late;
-        pacing_.set_due(now);
-        faults_.note({});
-        return consult_policy(now, conditions);
+        return result_.outcome == Outcome::granted;
     }
 
-    Step succeed(std::uint64_t fence) noexcept {
-        fence_ = fence;
-        outcome_ = Outcome::granted;
-        state_ = State::done;
-        return Step::finish();
+    Task<> release(Exchange& exchange) {
+        exchange.request.tally = Tally::survey;
+        return send(operation_, config_, exchange, Retries::none);
     }
 
-    Step give_up(Outcome outcome, Time now, const Conditions& conditions) {
-        request_.reset();
-        outcome_ = outcome;
-        budget_.end_at(woke_);
-        needs_clean_up_ = claim_.left_anything();
-        if (conditions.throttled) {
-            state_ = State::done; // The clean-up can wait for room in the background.
-            return Step::finish();
-        }
-        // A server that has just been silent would only use up the rest of the caller's time.
-        return needs_clean_up_ && fault().cause != Cause::timed_out
-                   ? send_release(State::withdrawing, claim_.withdrawal(), limit(), now)
-                   : explain_timeout(now, conditions);
+    void fail_locally(const char* cause, bool untried) {
+        faults_.note({Cause::unready, cause, untried});
+        end(Outcome::failed);
     }
 
-    Step on_withdrawn(Time now, const Conditions& conditions) {
-        needs_clean_up_ = std::exchange(request_, nullptr)->result().fault.may_pass();
-        return explain_timeout(now, conditions);
+    void end(Outcome outcome) noexcept {
+        result_.outcome = outcome;
+        over_ = true;
     }
 
-    Step explain_timeout(Time now, const Conditions& conditions) {
-        if (outcome_ == Outcome::busy && budget_.insists() && !conditions.stopped) {
-            return send(State::explaining, inspect_request(config_, Detail::summary), limit(), now);
-        }
-        state_ = State::done;
-        return Step::finish();
-    }
-
-    Step on_explained() {
-        const std::unique_ptr<RequestMachine> answered = std::move(request_);
-        state_ = State::done;
-        explanation_ = answered->result().fault ? "" : explain(holder_in(answered->result()));
-        return Step::finish();
-    }
-
-    Step send_release(State next, Request request, Time deadline, Time now) {
-        request.tally = Tally::survey;
-        return send(next, std::move(request), deadline, now);
-    }
-
-    Step send(State next, Request request, Time deadline, Time now) {
-        request_ =
-            std::make_unique<RequestMachine>(config_, std::move(request), deadline, Retries::none);
-        state_ = next;
-        return request_->resume(now);
-    }
-
+    [[nodiscard]] Time now() const noexcept { return operation_.now(); }
     [[nodiscard]] bool will_wait() const noexcept { return woke_ < budget_.deadline(); }
+
     /// The end of everything, clean-up included.
     [[nodiscard]] Time limit() const noexcept { return config_.io_deadline(budget_.deadline()); }
-    [[nodiscard]] Time attempt_deadline() const noexcept {
-        return std::min(config_.io_deadline(woke_), limit());
-    }
 
+    Operation& operation_;
     const LockConfig& config_;
     RetryBudget& budget_;
-    MakeToken make_token_;
+    Waiter& waiter_;
+    AcquireResult& result_;
     const std::string_view* adopted_;
+
+    Conditions conditions_; ///< As they were at the latest `look`.
     Claim claim_{config_};
-    std::unique_ptr<RequestMachine> request_; ///< The request in flight.
-    std::unique_ptr<FenceMachine> fencing_;
-    std::vector<Request> late_undo_;
     Pacing pacing_;
     Turnover turnover_{config_};
     FaultStreak faults_;
-    std::string explanation_;
-    Time woke_{}; ///< When the latest attempt, or the latest look at the policy, began.
-    Time sent_{};
-    std::uint64_t fence_ = 0;
-    std::optional<Advice> advice_;
-    State state_ = State::waiting;
-    Outcome outcome_ = Outcome::not_tried;
+    Time woke_{}; ///< When the latest turn began.
+    Time sent_{}; ///< When the latest attempt that got an answer was sent. A hold counts from then.
+    bool over_ = false;
     bool found_busy_ = false;
-    bool routine_ = false;         ///< The latest attempt only keeps a place, or polls.
-    bool raced_release_ = false;   ///< It was sent while the call was `behind_release`.
-    bool uncounted_ = false;       ///< The budget has yet to count the latest attempt.
-    bool names_companion_ = false; ///< The latest attempt named the queue's key.
-    bool companion_refused_ = false;
-    bool needs_clean_up_ = false;
+    bool throttled_ = false; ///< The latest turn had no leave to send.
+    bool raced_release_ =
+        false;               ///< The latest attempt was sent while the call was `behind_release`.
+    bool uncounted_ = false; ///< The budget has yet to count the latest attempt.
+    bool queue_refused_ = false;
 };
 
 } // namespace redlock::detail

@@ -11,7 +11,7 @@ namespace redlock::detail {
 
 /// Who checks in. An empty `name` only tries for the lock, and joins no queue. A name other than
 /// the token is a poller's. If that is a writer, its entry is a barrier to the readers behind it.
-struct Waiter {
+struct QueueEntry {
     std::string_view name;
     std::string_view ticket;       ///< Its place, to get back after being taken for dead; or "0".
     std::string_view wake_address; ///< Where a release can tell it of its turn; or empty.
@@ -60,7 +60,8 @@ inline Request watchful_set_request(const LockConfig& config, std::string_view t
 /// Takes the lock if it is ours, reserved for us, or has room with nobody ahead. Otherwise joins
 /// the queue or keeps the place there. Safe to repeat.
 /// Replies {1}, or with the fields of `Advice`.
-inline Request check_in_request(const LockConfig& config, std::string_view token, Waiter waiter) {
+inline Request check_in_request(const LockConfig& config, std::string_view token,
+                                QueueEntry waiter) {
     static constinit ScriptSource source{R"lua(
         -- The lock stands idle until this is done, so it comes before the functions are defined.
         local seen = ARGV[2] == 'x' and redis.pcall('GET', KEYS[1])

@@ -13,7 +13,7 @@
 namespace redlock::detail {
 
 /// What one acquire has, or may have, on the server: a key under its token, a place in the queue,
-/// or a barrier. The acquire machine asks it which request is safe next, and what to clean up.
+/// or a barrier. The acquire asks it which request is safe next, and what to clean up.
 class Claim {
 public:
     enum class Token {
@@ -58,7 +58,7 @@ public:
     /// The server has refused it the queue, perhaps half way through the script.
     void go_back_to_polling() noexcept {
         role_ = Role::poller;
-        token_state_ = Token::spent;
+        spend_token();
     }
 
     /// Gives a poller the entry that suits its kind of lock. Writers and readers may be on a
@@ -108,6 +108,11 @@ public:
     void spend_token() noexcept {
         token_state_ = Token::spent;
         early_.drop();
+    }
+
+    /// The acquire has been cut short, perhaps with an attempt in flight.
+    void assume_in_use() noexcept {
+        token_state_ = token_state_ == Token::unused ? Token::in_use : token_state_;
     }
 
     /// The server has confirmed the `undo` of a spent token.

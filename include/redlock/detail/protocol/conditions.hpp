@@ -1,6 +1,8 @@
 #pragma once
 
 #include <redlock/detail/os/clock.hpp>
+#include <redlock/detail/protocol/check_in.hpp>
+#include <redlock/detail/protocol/grant.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -9,7 +11,7 @@
 
 namespace redlock::detail {
 
-/// What the driver knows at the moment that it resumes an acquire.
+/// What an acquire's own process knows that bears on it.
 struct Conditions {
     /// Whether the call may send, as far as other callers in this process are concerned.
     enum class Turn {
@@ -19,18 +21,17 @@ struct Conditions {
         locked_out,          ///< Another thread has locked the same object.
     };
 
-    bool stopped = false; ///< The caller has asked for a stop.
     Turn turn = Turn::ours;
-    bool notified = false;   ///< Word has come since the last step that the key may be ours.
+    bool notified = false;   ///< Word has come since the last look that the key may be ours.
     bool known_busy = false; ///< The key is known to be taken, so a first SET would be wasted.
-    bool throttled = false;  ///< Too many requests of this `Urgency` are in flight to the server.
     /// A release of the key that this Client began before the call has yet to be answered.
     bool behind_release = false;
     std::int64_t ticket =
         0;                 ///< The place in the queue that its time of arrival has earned, if any.
     std::size_t crowd = 0; ///< How many of the Client's calls are waiting on the server.
     std::string wake_address{}; ///< Where a release can wake us; empty while nobody can.
-    std::string proof{}; ///< What a message since the last step has offered as proof of a grant.
+    std::string proof{}; ///< What a message since the last look has offered as proof of a grant.
+    Time look_again = never; ///< They change by then, even if the call is not woken.
 };
 
 /// Just under the second that a reservation lasts, in case its message is lost. A crowd checks in
@@ -53,6 +54,31 @@ enum class Urgency {
     routine, ///< It keeps a place in the queue, or polls.
     normal,  ///< It begins or ends a wait.
     urgent,  ///< The key stands idle until it arrives.
+};
+
+/// An acquire's dealings with its own process. Only a Client has use for those with defaults.
+class Waiter {
+public:
+    virtual ~Waiter() = default;
+
+    /// It takes any message that has come, so each is in one answer only.
+    [[nodiscard]] virtual Conditions look(Time now) = 0;
+    [[nodiscard]] virtual std::string make_token() = 0;
+    /// Makes the hold. If it throws, the grant is given back.
+    virtual void accept(Grant grant, Time now) = 0;
+
+    /// Whether few enough requests of this urgency are in flight. If so, this one counts among them
+    /// until it is asked about another urgency; and if not, the call is woken when there are.
+    [[nodiscard]] virtual bool may_send(Urgency /*urgency*/) { return true; }
+    /// Arranges for the server's wake-ups.
+    virtual void subscribe() {}
+    /// Makes a hold of what another caller has passed on, if one has. With `last`, the call is
+    /// about to act by itself, and so takes no offer later.
+    [[nodiscard]] virtual bool accept_offer(Time /*now*/, bool /*last*/) { return false; }
+    virtual void note_refusal(const Advice& /*refusal*/, Time /*sent*/) noexcept {}
+    virtual void note_fault() noexcept {}
+    /// Sends `release` in the background, from then on.
+    virtual void clean_up(const Request& /*release*/, Time /*from*/) {}
 };
 
 } // namespace redlock::detail

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -52,78 +51,38 @@ inline Request unchecked_fence_request(const LockConfig& config, std::string_vie
             .grants = true};
 }
 
-/// Draws a fence for a hold. One request is enough, except on a quorum and in a half-migrated slot.
-class FenceMachine {
-public:
-    enum class State {
-        drawing,           ///< One script checks the hold and draws.
-        drawing_unchecked, ///< The counter and the lock are on different nodes.
-        confirming,        ///< The fence is good if the hold is still there after it was drawn.
-        drawn,             ///< Final: see `fence`.
-        taken,             ///< Final: the key is not ours.
-        failed,            ///< Final: see `fault`.
-    };
-
-    /// `token` must outlive the machine. On a quorum, `drawn` may be the largest fence that a
-    /// majority has drawn for it already.
-    FenceMachine(const LockConfig& config, std::string_view token, Time deadline,
-                 std::int64_t drawn = 0)
-        : config_{config}, token_{token}, deadline_{deadline}, counter_{fence_key(config)},
-          request_{std::in_place, config,
-                   fence_request(config, token, counter_, std::to_string(drawn)), deadline},
-          state_{drawn > 0 ? State::confirming : State::drawing}, fence_{drawn} {}
-
-    Step resume(Time now) {
-        const Step step = request_->resume(now);
-        if (!step.finished()) {
-            return step;
+/// Draws a fence for a hold, by the deadline of `exchange`. It gives zero if there is none, and the
+/// exchange's result then says why. On a quorum, `fence` may be the largest that a majority has
+/// drawn for the hold already.
+inline Task<std::int64_t> draw_fence(Operation& operation, const LockConfig& config,
+                                     std::string_view token, Exchange& exchange,
+                                     std::int64_t fence = 0) {
+    const std::string counter = fence_key(config);
+    const Result& result = exchange.result;
+    bool split = false;
+    if (fence == 0) {
+        exchange.request = fence_request(config, token, counter, "0");
+        co_await send(operation, config, exchange);
+        split = result.fault.cause == Cause::split;
+        if (split) { // The counter and the lock are on different nodes.
+            exchange.request = unchecked_fence_request(config, counter);
+            co_await send(operation, config, exchange);
         }
-        const Result& result = request_->result();
-        unsure_ = unsure_ || result.unsure;
-        if (state_ == State::drawing && result.fault.cause == Cause::split) {
-            return send(State::drawing_unchecked, unchecked_fence_request(config_, counter_), now);
+        if (!result.yes) {
+            co_return 0;
         }
-        if (result.yes && state_ != State::confirming) {
-            fence_ = result.reply.number;
-            for (const Reply& reply : result.replies) {
-                fence_ = std::max(fence_, reply.number);
-            }
-            if (state_ == State::drawing_unchecked) {
-                return send(State::confirming, renew_request(config_, token_, Millis{1}), now);
-            }
-            if (config_.topology == Topology::quorum) {
-                // The largest goes back to a majority, of which any later majority includes one.
-                return send(State::confirming,
-                            fence_request(config_, token_, counter_, std::to_string(fence_)), now);
-            }
+        for (const Reply& reply : replies_in(result)) {
+            fence = std::max(fence, reply.number);
         }
-        state_ = result.fault ? State::failed : result.yes ? State::drawn : State::taken;
-        return step;
     }
-
-    [[nodiscard]] State state() const noexcept { return state_; }
-    [[nodiscard]] Fault& fault() noexcept { return request_->result().fault; }
-
-    /// Whether one of its tries had no answer, and so may yet take effect.
-    [[nodiscard]] bool unsure() const noexcept { return unsure_; }
-    [[nodiscard]] std::uint64_t fence() const noexcept {
-        return static_cast<std::uint64_t>(fence_);
+    if (split || config.topology == Topology::quorum) {
+        // An unchecked fence is good if the hold is still there after it was drawn. A quorum's goes
+        // back to a majority, of which any later majority includes one.
+        exchange.request = split ? renew_request(config, token, Millis{1})
+                                 : fence_request(config, token, counter, std::to_string(fence));
+        co_await send(operation, config, exchange);
     }
-
-private:
-    Step send(State next, Request request, Time now) {
-        state_ = next;
-        return request_.emplace(config_, std::move(request), deadline_).resume(now);
-    }
-
-    const LockConfig& config_;
-    std::string_view token_;
-    Time deadline_;
-    std::string counter_;
-    std::optional<RequestMachine> request_;
-    State state_;
-    std::int64_t fence_;
-    bool unsure_ = false;
-};
+    co_return result.yes ? fence : 0;
+}
 
 } // namespace redlock::detail

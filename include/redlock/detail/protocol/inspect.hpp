@@ -74,10 +74,6 @@ inline Request inspect_request(const LockConfig& config, Detail detail = Detail:
             .tally = Tally::survey};
 }
 
-inline std::span<const Reply> replies_in(const Result& result) noexcept {
-    return result.replies.empty() ? std::span{&result.reply, 1} : std::span{result.replies};
-}
-
 /// Replies with enough of a string for `is_lock_value`.
 inline Request string_start_request(std::string_view key) {
     return {.keys = 1, .words = {"GETRANGE", key, "0", "63"}};

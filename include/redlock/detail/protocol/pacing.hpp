@@ -74,7 +74,7 @@ public:
         if (conditions.turn == Turn::behind || conditions.turn == Turn::locked_out) {
             return never;
         }
-        if (notified_ || conditions.notified || subscribed_ == conditions.wake_address.empty()) {
+        if (notified_ || subscribed_ == conditions.wake_address.empty()) {
             return {};
         }
         const bool polls_for_others =

@@ -11,6 +11,17 @@
 
 namespace redlock::detail {
 
+/// The plain recipe's release: delete the key only if it still holds our token.
+inline Request compare_and_delete_request(const LockConfig& config, std::string_view token) {
+    static constinit ScriptSource source{R"lua(
+        local value = redis.pcall('GET', KEYS[1])
+        if value == ARGV[1] then return redis.call('DEL', KEYS[1]) end
+        if type(value) == 'table' and not value.err:find('WRONGTYPE') then return value end
+        return 0
+    )lua"};
+    return {.script = source.script(), .keys = 1, .words = {config.key, token}};
+}
+
 /// Ends whatever `token` has: a hold, a reservation, and the place in the queue of `waiter`, if one
 /// is named. Serves whoever is next. It is safe to repeat.
 /// Replies 0 if the token had no hold, 2 if the key has gone to a waiter, and otherwise 1.
@@ -18,14 +29,7 @@ inline Request release_request(const LockConfig& config, std::string_view token,
                                std::string_view waiter = {}) {
     // A writer that polls serves the queue too, or it could keep a reader out for ever.
     if (!config.serves_queue() && !config.kind.bars_readers && waiter.empty()) {
-        // The plain recipe: delete the key only if it still holds our token.
-        static constinit ScriptSource plain{R"lua(
-            local value = redis.pcall('GET', KEYS[1])
-            if value == ARGV[1] then return redis.call('DEL', KEYS[1]) end
-            if type(value) == 'table' and not value.err:find('WRONGTYPE') then return value end
-            return 0
-        )lua"};
-        return {.script = plain.script(), .keys = 1, .words = {config.key, token}};
+        return compare_and_delete_request(config, token);
     }
     static constinit ScriptSource source{R"lua(
         -- The usual case comes before the functions, which take time to define.
@@ -153,48 +157,24 @@ inline Request revoke_request(const LockConfig& config, std::string_view token) 
 inline constexpr const char* unconfirmed_release_text =
     "the key is gone, but no reply shows that this release removed it";
 
-/// Ends a hold on the server. Every state but the first is final.
-class ReleaseMachine {
-public:
-    enum class State {
-        releasing,
-        released,
-        handed_over, ///< Released, and the key is granted to a waiter or reserved for one.
-        taken,       ///< The key was not ours, although the hold had seemed valid.
-        unconfirmed, ///< The key is gone, but an earlier try or its ttl may have removed it.
-        failed,      ///< No answer came: see `fault`.
-    };
-
-    /// The release is sent after a loss too, since the key may outlast our trust in it.
-    ReleaseMachine(const LockConfig& config, Request release, Time valid_until, Time deadline,
-                   Retries retries = Retries::until_deadline) noexcept
-        : request_{config, std::move(release), deadline, retries}, valid_until_{valid_until} {}
-
-    Step resume(Time now) {
-        const Step step = request_.resume(now);
-        if (step.finished()) {
-            state_ = outcome(request_.result(), now);
-        }
-        return step;
-    }
-
-    [[nodiscard]] State state() const noexcept { return state_; }
-    [[nodiscard]] Fault& fault() noexcept { return request_.result().fault; }
-
-private:
-    [[nodiscard]] State outcome(const Result& result, Time now) const noexcept {
-        if (result.fault) {
-            return State::failed;
-        }
-        if (result.yes) {
-            return result.reply.number == 2 ? State::handed_over : State::released;
-        }
-        return !result.unsure && now < valid_until_ ? State::taken : State::unconfirmed;
-    }
-
-    RequestMachine request_;
-    Time valid_until_;
-    State state_ = State::releasing;
+enum class ReleaseOutcome {
+    released,
+    handed_over, ///< Released, and the key is granted to a waiter or reserved for one.
+    taken,       ///< The key was not ours, although the hold had seemed valid.
+    unconfirmed, ///< The key is gone, but an earlier try or its ttl may have removed it.
+    failed,      ///< No answer came.
 };
+
+/// Reads the result, which came at `now`, of the release of a hold that was valid until then.
+inline ReleaseOutcome release_outcome(const Result& result, Time now, Time valid_until) noexcept {
+    if (result.fault) {
+        return ReleaseOutcome::failed;
+    }
+    if (result.yes) {
+        return result.reply.number == 2 ? ReleaseOutcome::handed_over : ReleaseOutcome::released;
+    }
+    return !result.unsure && now < valid_until ? ReleaseOutcome::taken
+                                               : ReleaseOutcome::unconfirmed;
+}
 
 } // namespace redlock::detail

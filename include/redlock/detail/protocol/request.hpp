@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -98,7 +99,12 @@ struct Result {
     bool master_in_doubt = false;
 };
 
-/// One try at a request. A state machine fills in the first two fields, and its driver the last.
+/// The replies of a quorum's servers, or the one reply of any other deployment.
+inline std::span<const Reply> replies_in(const Result& result) noexcept {
+    return result.replies.empty() ? std::span{&result.reply, 1} : std::span{result.replies};
+}
+
+/// One try at a request. An operation fills in the first two fields, and its driver the last.
 struct Exchange {
     Request request{};
     Time deadline = never;

@@ -6,13 +6,13 @@
 namespace redlock::detail {
 
 std::vector<Guard> acquire_keys(const Server& server, std::vector<std::string> keys,
-                                const Options& options, RetryBudget budget, std::stop_token stop) {
-    Signal signal;
-    AcquireAllCall call{
-        {signal, std::move(stop)}, locks_for(server.backend, std::move(keys), options), budget};
-    budget.begin(Clock::now());
-    run_blocking(call, *server.backend, signal);
-    return call.finish();
+                                const Options& options, RetryBudget budget,
+                                const std::stop_token& stop) {
+    const auto locks = locks_for(server.backend, std::move(keys), options);
+    BlockingOperation operation{*server.backend};
+    budget.begin(operation.now());
+    AcquireAllCall call{operation, locks, budget, false};
+    return operation.run(call.run(stop, {}));
 }
 
 } // namespace redlock::detail

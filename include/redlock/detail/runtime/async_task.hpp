@@ -12,74 +12,48 @@
 
 namespace redlock::detail {
 
-/// Gives `receiver` what `finish` returns or throws. `let_go` runs in between, so that the
-/// receiver, which may tell another thread to destroy the Client, is the last thing to run.
-template <class T, class Finish, class LetGo>
-void deliver(std::unique_ptr<Receiver<T>> receiver, Finish finish, LetGo let_go) noexcept {
+/// One asynchronous call, from its start to its handler. `start(operation, cancel)` begins the
+/// coroutine that its blocking namesake runs.
+template <class T, class Start>
+Task<> run_async(Operation& operation, std::shared_ptr<Backend> client, std::optional<Start> start,
+                 std::unique_ptr<Receiver<T>> receiver, std::stop_token cancel) {
     std::exception_ptr error;
     T value{};
     try {
-        value = finish();
+        value = co_await (*start)(operation, cancel);
     } catch (...) {
         error = std::current_exception();
     }
-    let_go();
-    receiver->receive(std::move(error), std::move(value));
+    co_await operation.enter_user_code();
+    // The receiver may tell another thread to destroy the Client, so it is the last thing to run.
+    start.reset();
+    client.reset();
+    std::exchange(receiver, nullptr)->receive(std::move(error), std::move(value));
 }
 
-/// One asynchronous call, from its start to its handler. `Call` is the operation that its blocking
-/// namesake runs, and `make(call, caller)` constructs that.
-template <class T, class Call, class Make> class AsyncTask final : public LoopDriver::Task {
-public:
-    AsyncTask(std::shared_ptr<Backend> client, LoopDriver& driver, Make&& make,
-              std::unique_ptr<Receiver<T>> receiver, std::stop_token cancel)
-        : Task{driver, Ending::calls_back}, client_{std::move(client)}, make_{std::move(make)},
-          receiver_{std::move(receiver)} {
-        (*make_)(call_, Caller{*this, {}, std::move(cancel), true});
-    }
-
-private:
-    Operation& operation() noexcept override { return *call_; }
-
-    void call_back() noexcept override {
-        deliver(
-            std::move(receiver_), [this] { return call_->finish(); },
-            [this] {
-                call_.reset();
-                make_.reset();
-                client_.reset();
-            });
-    }
-
-    std::shared_ptr<Backend> client_;
-    std::optional<Make> make_; ///< It owns the call's retry budget.
-    std::optional<Call> call_;
-    std::unique_ptr<Receiver<T>> receiver_;
-};
-
-/// An `Async` for a call on `backend`, which must be a Client.
-template <class T, class Call, class Make>
-Async<T> make_async(std::shared_ptr<Backend> backend, Make make) {
+/// An `Async` for a call on `backend`, which must be a Client. `start` must own all of the user's
+/// objects that its coroutine uses, so that none is destroyed on the I/O thread.
+template <class T, class Start> Async<T> make_async(std::shared_ptr<Backend> backend, Start start) {
     struct Unstarted final : Launcher<T> {
-        Unstarted(std::shared_ptr<Backend> its_client, Make&& its_make) noexcept
-            : client{std::move(its_client)}, make{std::move(its_make)} {}
+        Unstarted(std::shared_ptr<Backend> its_client, Start&& its_start) noexcept
+            : client{std::move(its_client)}, start{std::move(its_start)} {}
 
         void launch(std::unique_ptr<Receiver<T>> receiver, std::stop_token cancel) override {
-            using Task = AsyncTask<T, Call, Make>;
             ClientRuntime& runtime = ClientCore::of(*client).here();
             runtime.start();
-            const auto task = std::make_shared<Task>(client, runtime.driver, std::move(make),
-                                                     std::move(receiver), std::move(cancel));
-            runtime.driver.spawn(task, Clock::now());
+            runtime.driver.spawn([&](Operation& operation) {
+                return run_async<T, Start>(operation, client, std::move(start), std::move(receiver),
+                                           std::move(cancel));
+            });
         }
 
         std::shared_ptr<Backend> client;
-        Make make;
+        Start start;
     };
     require_argument(
         backend->topology != Topology::context,
         "an asynchronous call needs a redlock::Client; a redisContext has no thread to run it on");
-    return Async<T>{std::make_unique<Unstarted>(std::move(backend), std::move(make))};
+    return Async<T>{std::make_unique<Unstarted>(std::move(backend), std::move(start))};
 }
 
 /// Runs the handlers of calls that have no Client.
@@ -94,7 +68,14 @@ inline CallbackRunner& ownerless_callbacks() {
 template <class T> Async<T> make_trivial_async(T (*answer)()) {
     struct Answer final : Job {
         void call_back() noexcept override {
-            deliver(std::move(receiver), finish, [] {});
+            std::exception_ptr error;
+            T value{};
+            try {
+                value = finish();
+            } catch (...) {
+                error = std::current_exception();
+            }
+            std::exchange(receiver, nullptr)->receive(std::move(error), std::move(value));
         }
 
         std::unique_ptr<Receiver<T>> receiver;

@@ -1,11 +1,13 @@
 #pragma once
 
-#include <redlock/detail/os/fifo_semaphore.hpp>
 #include <redlock/detail/protocol/release.hpp>
-#include <redlock/detail/runtime/client_state.hpp>
+#include <redlock/detail/runtime/counted.hpp>
 #include <redlock/detail/runtime/lease.hpp>
-#include <redlock/detail/runtime/loop_driver.hpp>
+#include <redlock/detail/runtime/process_exit.hpp>
+#include <redlock/detail/runtime/sender.hpp>
 
+#include <algorithm>
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,66 +15,93 @@
 
 namespace redlock::detail {
 
-/// A release that nobody waits for: a hold's, or the clean-up of a failed acquire. It is tried for
-/// as long as the key can last, and for at most a minute.
-class BackgroundRelease final : public SimpleTask {
+/// The releases that nobody waits for: those of holds, and the clean-ups after a failure. Each is
+/// tried for as long as the key can last, and for at most a minute.
+class BackgroundReleases {
 public:
-    using Ended = std::function<void(Lease&, ReleaseMachine::State, const Fault&)>;
+    using Report = std::function<void(Lease&, ReleaseOutcome, const Fault&)>;
 
-    /// It sends nothing until it has a permit of `room`, and counts in `count` while it exists.
-    BackgroundRelease(LoopDriver& driver, std::shared_ptr<const LockConfig> config, Request release,
-                      Time valid_until, Time from, FifoSemaphore& room,
-                      std::atomic<std::size_t>& count) noexcept
-        : SimpleTask{driver}, config_{std::move(config)},
-          machine_{*config_, std::move(release), valid_until,
-                   from + std::min(config_->expiry() + Millis{2'000}, Millis{60'000}),
-                   Retries::patiently},
-          room_{room}, counted_{count} {}
+    /// `report` hears how the first release of each hold went.
+    BackgroundReleases(ClientServices& client, LoopDriver& driver, Sender& sender,
+                       Report report) noexcept
+        : client_{client}, driver_{driver}, sender_{sender}, report_{std::move(report)} {}
 
-    /// Makes it the release of `lease`, which began at `began`. `ended` hears how it went.
-    void of_hold(std::shared_ptr<Lease> lease, PendingReleases& releases, Time began, Ended ended) {
-        pending_.emplace(releases, config_->key, began);
-        lease_ = std::move(lease);
-        ended_ = std::move(ended);
+    /// Sends, from then on, the release of what a failed call may have left on the server.
+    void clean_up(const std::shared_ptr<const LockConfig>& config, Request release, Time from,
+                  const std::shared_ptr<Lease>& lease = nullptr) {
+        constexpr std::size_t max_clean_ups = 200'000; // Past that, keys are left to expire.
+        if (clean_ups < max_clean_ups) {
+            release.tally = Tally::survey;
+            driver_.spawn([&](Operation& operation) {
+                return run(operation, config, lease, std::move(release), from, std::nullopt);
+            });
+        }
     }
 
-    /// Counts it in one more place while it exists.
-    void count_in(std::atomic<std::size_t>& count) noexcept { also_counted_.emplace(count); }
-
-    void unregister() noexcept override {
-        turn_.reset();
-        permit_.reset();
+    /// Sends the first release of a hold that was valid until then.
+    void release(const std::shared_ptr<Lease>& lease, Request release, Time valid_until) {
+        driver_.spawn([&](Operation& operation) {
+            return run(operation, lease->config, lease, std::move(release), operation.now(),
+                       valid_until);
+        });
     }
+
+    std::atomic<std::size_t> clean_ups{0}; ///< How many are under way.
+    /// A release of `Options::background_release` gets as long as it would have had if its caller
+    /// had waited for it. The end of the Client waits until then at least.
+    std::atomic<Time> due{Time{}};
 
 private:
-    Step resume(Time now) override {
-        if (lease_ && !lease_->writes_have_ended(turn_, *this)) {
-            return Step::wait(never);
+    /// `lease` may be null. Only the first release of a hold has a `valid_until`.
+    Task<> run(Operation& operation, std::shared_ptr<const LockConfig> config,
+               std::shared_ptr<Lease> lease, Request&& release, Time from,
+               std::optional<Time> valid_until) {
+        Exchange exchange{std::move(release),
+                          from + std::min(config->expiry() + Millis{2'000}, Millis{60'000})};
+        const Counted counted{valid_until ? client_.calls : clean_ups};
+        std::optional<Counted> awaited_at_exit;
+        if (valid_until && config->background_release) {
+            due = std::max(due.load(), config->io_deadline(from));
+            awaited_at_exit.emplace(ProcessExit::awaited_releases(config->io_deadline(from)));
         }
-        if (!permit_) {
-            permit_.emplace(room_, 1, *this);
+        std::optional<PendingReleases::Entry> pending;
+        if (lease) {
+            pending.emplace(client_.releases, config->key, valid_until ? from : Time{});
         }
-        if (!permit_->granted()) {
-            return Step::wait(never);
+
+        for (bool sent = false; !sent && from < exchange.deadline;
+             from = operation.now() + Millis{10}) {
+            try {
+                do {
+                    co_await operation.sleep_until(from);
+                } while (operation.now() < from);
+                std::optional<FifoSemaphore::Permit> turn;
+                while (lease && !lease->writes_have_ended(turn, operation)) {
+                    co_await operation.sleep_until(never);
+                }
+                const FifoSemaphore::Permit permit{sender_.capacity_for(config->key).releases, 1,
+                                                   operation};
+                while (!permit.granted()) {
+                    co_await operation.sleep_until(never);
+                }
+                co_await send(operation, *config, exchange, Retries::patiently);
+                sent = true;
+            } catch (const std::bad_alloc&) {
+                exchange.result = {.fault = out_of_memory(), .unsure = true};
+            }
         }
-        const Step step = machine_.resume(now);
-        if (step.finished() && ended_) {
-            pending_.reset();
-            ended_(*lease_, machine_.state(), machine_.fault());
+
+        pending.reset();
+        if (valid_until) {
+            report_(*lease, release_outcome(exchange.result, operation.now(), *valid_until),
+                    exchange.result.fault);
         }
-        return step;
     }
 
-    std::shared_ptr<const LockConfig> config_;
-    std::shared_ptr<Lease> lease_;
-    ReleaseMachine machine_;
-    FifoSemaphore& room_;
-    std::optional<FifoSemaphore::Permit> permit_;
-    std::optional<FifoSemaphore::Permit> turn_;
-    std::optional<PendingReleases::Entry> pending_;
-    Counted counted_;
-    std::optional<Counted> also_counted_;
-    Ended ended_;
+    ClientServices& client_;
+    LoopDriver& driver_;
+    Sender& sender_;
+    const Report report_;
 };
 
 } // namespace redlock::detail

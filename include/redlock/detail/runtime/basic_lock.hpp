@@ -34,7 +34,7 @@ public:
     REDLOCK_DECL ~BasicLock();
 
     REDLOCK_DECL static Guard acquire(const std::shared_ptr<Lock>& lock, RetryBudget budget,
-                                      std::stop_token stop,
+                                      const std::stop_token& stop,
                                       const std::string_view* adopted = nullptr);
     REDLOCK_DECL Guard downgrade(Guard&& writer, RetryBudget budget) const;
 

@@ -1,64 +1,75 @@
 #pragma once
 
-#include <redlock/detail/runtime/operation.hpp>
+#include <redlock/detail/protocol/operation.hpp>
 
 #include <algorithm>
+#include <list>
 #include <utility>
 #include <vector>
 
 namespace redlock::detail {
 
-/// Steps several operations side by side, so that their requests leave together.
+/// Runs several coroutines side by side within one operation, so that their requests leave
+/// together. None of them may enter the user's code.
 class Batch {
 public:
-    /// `operation` must live until `clear`.
-    void add(Operation& operation) { members_.push_back({&operation}); }
+    explicit Batch(Operation& whole) noexcept : whole_{whole} {}
 
-    /// Finished once every member is. Only a batch of one may ask the user's retry policy.
-    Step resume(Time now) {
-        Step next = Step::finish();
-        std::size_t answered = 0;
-        std::size_t asked = 0;
-        for (Member& member : members_) {
-            for (Exchange& exchange : member.step.exchanges) {
-                exchange.result = std::move(exchanges_[answered++].result);
-            }
-            if (!member.step.finished()) {
-                member.step = member.operation->advance(now);
-            }
-            if (member.step.finished()) {
-                member.operation->unregister();
-            } else {
-                next = {member.step.kind, std::min(next.until, member.step.until)};
-                asked += member.step.exchanges.size();
-            }
-        }
-        exchanges_.clear();
-        exchanges_.reserve(asked);
-        for (const Member& member : members_) {
-            exchanges_.insert(exchanges_.end(), member.step.exchanges.begin(),
-                              member.step.exchanges.end());
-        }
-        return asked > 0 ? Step::send(exchanges_) : next;
+    /// `start(operation)` returns the `Task<>` of one more member.
+    template <class Start> void add(Start start) {
+        Member& member = members_.emplace_back(whole_);
+        member.task = start(member);
     }
 
-    /// Drops the members, whether or not they have finished.
-    void clear() noexcept {
-        for (; !members_.empty(); members_.pop_back()) {
-            if (!members_.back().step.finished()) {
-                members_.back().operation->unregister();
+    /// Ends once every member has. It then throws what the first of them has thrown, if any has.
+    Task<> run() {
+        for (std::vector<Exchange> exchanges;; exchanges.clear()) {
+            exchanges.reserve(members_.size());
+            Time until = never;
+            bool finished = true;
+            for (const Member& member : members_) {
+                finished = finished && member.finished();
+                until = std::min(until, member.step().until);
+                for (Exchange& exchange : member.step().exchanges) {
+                    exchanges.push_back(std::move(exchange));
+                }
             }
+            if (finished) {
+                break;
+            }
+            if (exchanges.empty()) {
+                co_await whole_.sleep_until(until);
+            } else {
+                co_await whole_.send(exchanges);
+            }
+            auto answered = exchanges.begin();
+            for (Member& member : members_) {
+                for (Exchange& exchange : member.step().exchanges) {
+                    exchange = std::move(*answered++);
+                }
+                if (!member.finished()) {
+                    member.resume(whole_.now(), false);
+                }
+            }
+        }
+        for (const Member& member : members_) {
+            member.task.get();
         }
     }
 
 private:
-    struct Member {
-        Operation* operation;
-        Step step = Step::wait({});
+    struct Member final : Operation {
+        explicit Member(Operation& its_whole) noexcept
+            : Operation{its_whole.now(), false}, whole{its_whole} {}
+        void wake() noexcept override { whole.wake(); }
+        [[nodiscard]] bool stopped() const noexcept override { return whole.stopped(); }
+
+        Operation& whole;
+        Task<> task;
     };
 
-    std::vector<Member> members_;
-    std::vector<Exchange> exchanges_;
+    Operation& whole_;
+    std::list<Member> members_;
 };
 
 } // namespace redlock::detail

@@ -1,32 +1,53 @@
 #pragma once
 
 #include <redlock/detail/runtime/backend.hpp>
-#include <redlock/detail/runtime/operation.hpp>
+
+#include <span>
 
 namespace redlock::detail {
 
-/// The blocking driver: runs an operation to its end on the calling thread, which also does the
-/// I/O. `signal` is the waker that the operation was given, if it has one.
-inline void run_blocking(Operation& operation, Backend& backend, Signal& signal) noexcept {
-    for (Step step; !(step = operation.advance(Clock::now())).finished();) {
-        if (step.kind == Step::Kind::wait) {
-            signal.wait_until(step.until);
-        } else if (step.kind == Step::Kind::send) {
-            try {
-                backend.send(step.exchanges, &operation);
-            } catch (...) {
-                for (Exchange& exchange : step.exchanges) {
-                    exchange.result = {.fault = out_of_memory(), .unsure = true};
-                }
+/// The blocking driver: an operation that runs on the calling thread, which also does its I/O.
+class BlockingOperation final : public Operation {
+public:
+    explicit BlockingOperation(Backend& backend) noexcept
+        : Operation{Clock::now(), true}, backend_{backend} {}
+
+    /// Runs `task`, which must have been started on this operation, to its end.
+    template <class T> T run(const Task<T>& task) {
+        drive();
+        return task.get();
+    }
+
+    /// Sends at once, for a caller that is not a coroutine.
+    void send_now(std::span<Exchange> exchanges) noexcept {
+        try {
+            backend_.send(exchanges, this);
+        } catch (...) {
+            for (Exchange& exchange : exchanges) {
+                exchange.result = {.fault = out_of_memory(), .unsure = true};
+            }
+        }
+        read_clock();
+    }
+
+    void read_clock() noexcept { now_ = Clock::now(); }
+
+    void wake() noexcept override { signal_.wake(); }
+
+private:
+    void drive() noexcept {
+        for (; !finished(); resume(now_, true)) {
+            if (step().kind == Step::Kind::send) {
+                send_now(step().exchanges);
+            } else {
+                signal_.wait_until(step().until);
+                read_clock();
             }
         }
     }
-    operation.unregister();
-}
 
-inline void run_blocking(Operation& operation, Backend& backend) noexcept {
-    Signal signal;
-    run_blocking(operation, backend, signal);
-}
+    Backend& backend_;
+    Signal signal_;
+};
 
 } // namespace redlock::detail

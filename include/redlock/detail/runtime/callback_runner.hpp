@@ -5,6 +5,7 @@
 #include <redlock/detail/runtime/timetable.hpp>
 
 #include <algorithm>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -53,8 +54,20 @@ public:
     }
 
     /// Events are dropped while a slow observer is too far behind.
-    void post_event(std::shared_ptr<Job> event) {
+    void post_event(std::function<void()> tell) {
+        struct Notice final : Job {
+            void call_back() noexcept override {
+                try {
+                    tell();
+                } catch (...) {
+                    // An observer's failure must not decide the fate of a lock.
+                }
+            }
+            std::function<void()> tell;
+        };
         constexpr std::size_t max_backlog = 100'000;
+        auto event = std::make_shared<Notice>();
+        event->tell = std::move(tell);
         const std::lock_guard lock{mutex_};
         if (events_.size() < max_backlog) {
             events_.emplace_hint(events_.end(), Clock::now(), std::move(event));

@@ -33,7 +33,7 @@ std::vector<Finding> Client::check(const Options& options, std::string_view key)
     const detail::LockConfig config{key.empty() ? "redlock" : std::string{key},
                                     detail::Kind::exclusive(), settled, core.topology};
     const detail::Plan& plan = core.plan();
-    if (core.here().state.shutdown.stop_requested()) {
+    if (core.here().shutdown.stop_requested()) {
         return {{Finding::Severity::error, plan.name, detail::shut_down_text, "Make a new one."}};
     }
     const detail::Time found_by = detail::after(detail::Clock::now(), plan.connect_timeout);

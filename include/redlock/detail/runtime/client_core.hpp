@@ -1,15 +1,11 @@
 #pragma once
 
 #include <redlock/detail/os/fork.hpp>
-#include <redlock/detail/route/key_scan.hpp>
 #include <redlock/detail/runtime/backend.hpp>
-#include <redlock/detail/runtime/client_acquire_call.hpp>
 #include <redlock/detail/runtime/client_runtime.hpp>
-#include <redlock/detail/runtime/holder_watch.hpp>
+#include <redlock/detail/runtime/client_waiter.hpp>
 
 #include <memory>
-#include <set>
-#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -20,10 +16,10 @@ namespace redlock::detail {
 class ClientCore : public Backend {
 public:
     /// Connects, or throws.
-    ClientCore(Plan plan, const ClientOptions& options)
+    ClientCore(Plan plan, const ClientOptions& options, ServerStandIn* stand_in = nullptr)
         : plan_{std::move(plan)}, settings_{shared_copy(options.on_event),
                                             shared_copy(options.on_connection),
-                                            options.max_connections > 2} {
+                                            options.max_connections > 2, stand_in} {
         topology = plan_.quorum ? Topology::quorum : Topology::master;
         require_argument(options.waiting != Waiting::queue || !plan_.quorum, no_queue_on_a_quorum);
         waiting = options.waiting;
@@ -37,6 +33,8 @@ public:
     static ClientCore& of(Backend& backend) noexcept { return static_cast<ClientCore&>(backend); }
 
     [[nodiscard]] const Plan& plan() const noexcept { return plan_; }
+    [[nodiscard]] ServerStandIn* stand_in() const noexcept { return settings_.stand_in; }
+
     ClientRuntime& here() { return runtime_.get(plan_, settings_); }
 
     [[nodiscard]] std::string describe(const std::string& key) override {
@@ -53,72 +51,12 @@ public:
         }
     }
 
-    [[nodiscard]] std::unique_ptr<AcquireCall> make_acquire(const Caller& caller,
-                                                            const std::shared_ptr<Lock>& lock,
-                                                            RetryBudget& budget,
-                                                            AcquireExtras extras) override {
-        return std::make_unique<ClientAcquireCall>(here(), caller, lock, budget, extras);
+    [[nodiscard]] std::unique_ptr<Waiter> make_waiter(Operation& operation,
+                                                      AcquireCall& call) override {
+        return std::make_unique<ClientWaiter>(here(), operation, call);
     }
 
-    [[nodiscard]] ClientState* client_state() override { return &here().state; }
-
-    [[nodiscard]] bool is_cluster() override {
-        const Inventory::Layout layout = here().router->inventory().layout;
-        return layout == Inventory::Layout::cluster ||
-               layout == Inventory::Layout::unmapped_cluster;
-    }
-
-    void keep(const std::shared_ptr<Lease>& lease) override { here().renewer.keep(lease); }
-    void drop(Lease& lease) noexcept override { here().renewer.drop(lease); }
-    void track(Lease& lease) noexcept override { here().renewer.track(lease); }
-
-    [[nodiscard]] std::unique_ptr<ActiveWatch>
-    watch(const std::shared_ptr<Lock>& lock, std::unique_ptr<HolderCallback> callback) override {
-        return std::make_unique<HolderWatch>(lock, here(), std::move(callback));
-    }
-
-    [[nodiscard]] OnDissent restorer(const std::shared_ptr<Lease>& lease) override {
-        return here().renewer.restorer(lease);
-    }
-
-    void clean_up(const std::shared_ptr<const LockConfig>& config, Request&& release) override {
-        here().clean_up(config, std::move(release));
-    }
-
-    void release_in_background(const std::shared_ptr<Lease>& lease, Request&& release,
-                               std::optional<Time> valid_until) override {
-        here().release_in_background(lease, std::move(release), valid_until);
-    }
-
-    void note_release(const LockConfig& config, bool taken) override {
-        ClientRuntime& runtime = here();
-        runtime.state.counters.losses += taken ? 1 : 0;
-        runtime.lines.note_release(config);
-    }
-
-    bool pass_on(const Lease& lease, Time until) noexcept override {
-        return here().handover.pass_on(*lease.config, lease.token, until);
-    }
-
-    void end_run(const Lease& lease) noexcept override {
-        here().handover.end_run(*lease.config, lease.token);
-    }
-
-    void report_passed_on(Lease& lease) override {
-        here().report(lease, ReleaseMachine::State::released, {});
-    }
-
-    [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key,
-                                                          Waker& waker) override {
-        return here().subscriber.subscribe(key, waker);
-    }
-
-    /// Adds the keys that match `pattern` and may be locks, and returns why some may be missing.
-    [[nodiscard]] virtual Fault find_keys(std::string_view pattern, Span io_timeout,
-                                          const std::stop_token& stop,
-                                          std::set<std::string>& keys) {
-        return KeyScan{pattern, io_timeout, stop}.run(*here().router, keys);
-    }
+    [[nodiscard]] ClientServices* client() override { return &here(); }
 
 private:
     void probe() {

@@ -3,22 +3,38 @@
 #include <redlock/client_options.hpp>
 #include <redlock/detail/route/plan.hpp>
 #include <redlock/detail/runtime/background_release.hpp>
-#include <redlock/detail/runtime/client_state.hpp>
+#include <redlock/detail/runtime/client_services.hpp>
+#include <redlock/detail/runtime/holder_watch.hpp>
 #include <redlock/detail/runtime/process_exit.hpp>
 #include <redlock/detail/runtime/renewer.hpp>
 #include <redlock/detail/runtime/sender.hpp>
 #include <redlock/detail/runtime/subscriber.hpp>
 #include <redlock/detail/runtime/wait_lines.hpp>
-#include <redlock/detail/runtime/watches.hpp>
 #include <redlock/stats.hpp>
 
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <set>
+#include <stop_token>
 #include <string>
 #include <utility>
 
 namespace redlock::detail {
+
+/// What `testing::Fake` does for a Client in place of a server, apart from answering requests.
+class ServerStandIn {
+public:
+    virtual void note_hold(const std::shared_ptr<Lease>& lease) = 0;
+    virtual void note_end(Lease& lease) noexcept = 0;
+    [[nodiscard]] virtual std::unique_ptr<Subscription> subscribe(Waker& waker) = 0;
+    /// As `KeyScan::run`.
+    [[nodiscard]] virtual Fault find_keys(std::string_view pattern,
+                                          std::set<std::string>& keys) = 0;
+
+protected:
+    ~ServerStandIn() = default;
+};
 
 /// What a Client's runtime needs of its options. Either callback may be null.
 struct ClientSettings {
@@ -26,13 +42,14 @@ struct ClientSettings {
     std::shared_ptr<const std::function<void(const ConnectionEvent&)>> on_connection;
     /// Routine requests get a connection of their own.
     bool routine_connection;
+    ServerStandIn* stand_in; ///< Null for a real server.
 };
 
 /// A Client's connections and threads in one process, from their start to their end.
-class ClientRuntime final : private ConnectionObserver {
+class ClientRuntime final : public ClientServices, private ConnectionObserver {
 public:
     ClientRuntime(const Plan& plan, const ClientSettings& settings)
-        : router{plan.make_router(helpers_)}, sender{*router, driver, *this, state.releases},
+        : router{plan.make_router(helpers_)}, sender{*router, driver, *this, releases},
           settings_{settings} {
         router->report_to(*this);
         driver.routine_connection = settings.routine_connection;
@@ -45,7 +62,7 @@ public:
     ClientRuntime(const ClientRuntime&) = delete;
     ClientRuntime& operator=(const ClientRuntime&) = delete;
 
-    ~ClientRuntime() { end_threads(nullptr); }
+    ~ClientRuntime() { end_threads(); }
 
     /// Starts the threads, or throws. After a shutdown each starts only when it has work.
     void start() {
@@ -56,68 +73,65 @@ public:
         }
     }
 
-    /// Sends, from then on, the release of what a failed acquire may have left on the server.
-    void clean_up(const std::shared_ptr<const LockConfig>& config, Request release,
-                  Time from = Clock::now()) {
-        if (clean_ups_ < max_clean_ups) {
-            driver.spawn(make_clean_up(config, std::move(release), from), from);
+    void keep(const std::shared_ptr<Lease>& lease) override {
+        if (settings_.stand_in != nullptr) {
+            settings_.stand_in->note_hold(lease);
+        }
+        renewer.keep(lease);
+    }
+
+    void drop(Lease& lease) noexcept override {
+        renewer.drop(lease);
+        if (settings_.stand_in != nullptr) {
+            settings_.stand_in->note_end(lease);
         }
     }
 
-    /// Sends a hold's release, and tells the Client's observer how it went. Without `valid_until`,
-    /// which is for how long the hold was valid, it repeats a release that has failed.
+    void track(Lease& lease) noexcept override { renewer.track(lease); }
+
     void release_in_background(const std::shared_ptr<Lease>& lease, Request release,
-                               std::optional<Time> valid_until) {
-        const LockConfig& config = *lease->config;
-        const Time now = Clock::now();
-        if (!valid_until) {
-            if (clean_ups_ < max_clean_ups) {
-                const auto task = make_clean_up(lease->config, std::move(release), now);
-                task->of_hold(lease, state.releases, Time{}, nullptr);
-                driver.spawn(task, now);
-            }
-            return;
-        }
-        const auto task = std::make_shared<BackgroundRelease>(
-            driver, lease->config, std::move(release), *valid_until, now,
-            sender.capacity_for(config.key).releases, state.calls);
-        task->of_hold(lease, state.releases, now,
-                      [this](Lease& released, ReleaseMachine::State outcome, const Fault& fault) {
-                          lines.note_release(*released.config);
-                          report(released, outcome, fault);
-                      });
-        if (config.background_release) {
-            // Such a release gets as long as it would have had if its caller had waited for it.
-            const Time deadline = config.io_deadline(now);
-            releases_due_ = std::max(releases_due_.load(), deadline);
-            task->count_in(ProcessExit::awaited_releases(deadline));
-        }
-        driver.spawn(task, now);
+                               std::optional<Time> valid_until) override {
+        valid_until ? background.release(lease, std::move(release), *valid_until)
+                    : background.clean_up(lease->config, std::move(release), Clock::now(), lease);
     }
 
-    /// Tells the Client's observer how the release of a guard that has gone went.
-    void report(Lease& lease, ReleaseMachine::State outcome, const Fault& fault) {
-        const bool lost_before = lease.validity.lost();
-        Event event = lease.event(Event::Kind::released, {});
-        if (outcome == ReleaseMachine::State::taken) {
-            ++state.counters.losses;
-            lease.lose_in_hindsight();
-            event = lease.event(Event::Kind::lost, Errc::lost);
-            event.message = lease.cause_of_loss();
-        } else if (outcome == ReleaseMachine::State::failed ||
-                   outcome == ReleaseMachine::State::unconfirmed) {
-            event = lease.event(Event::Kind::error, fault ? fault.code() : Errc::unreachable);
-            event.message = fault ? fault.text : unconfirmed_release_text;
+    void note_release(const LockConfig& config) override { lines.note_release(config); }
+
+    bool pass_on(Lease& lease, Time until, bool report) noexcept override {
+        const bool passed_on = handover.pass_on(*lease.config, lease.token, until);
+        if (passed_on && report) {
+            report_release(lease, ReleaseOutcome::released, {});
         }
-        if (settings_.on_event && !lost_before) {
-            event.key = lease.config->key;
-            callbacks->post_event(
-                std::make_shared<Notice<Event>>(settings_.on_event, std::move(event)));
+        return passed_on;
+    }
+
+    void end_run(const Lease& lease) noexcept override {
+        handover.end_run(*lease.config, lease.token);
+    }
+
+    [[nodiscard]] std::unique_ptr<ActiveWatch>
+    watch(const std::shared_ptr<Lock>& lock, std::unique_ptr<HolderCallback> callback) override {
+        if (shutdown.stop_requested()) {
+            throw lock->error(Errc::cancelled, lock->local_cause(shut_down_text));
         }
+        start();
+        return std::make_unique<HolderWatch>(
+            *lock, watches, std::make_shared<WatchEvents>(*callbacks, *lock, std::move(callback)));
+    }
+
+    [[nodiscard]] bool is_cluster() override {
+        const Inventory::Layout layout = router->inventory().layout;
+        return layout == Inventory::Layout::cluster ||
+               layout == Inventory::Layout::unmapped_cluster;
+    }
+
+    /// `key` must outlive the subscription.
+    [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key, Waker& waker) {
+        return settings_.stand_in != nullptr ? settings_.stand_in->subscribe(waker)
+                                             : subscriber.subscribe(key, waker);
     }
 
     [[nodiscard]] Stats stats() const noexcept {
-        const Counters& counters = state.counters;
         return {.held = counters.held,
                 .waiting = counters.waiting,
                 .connections = open,
@@ -131,25 +145,20 @@ public:
     }
 
     void shut_down(Span grace) {
-        const auto reason = std::make_exception_ptr(
-            Error{Errc::cancelled, std::string{"redlock: "} + shut_down_text});
         const Time deadline = after(Clock::now(), grace);
-        state.shutdown.request_stop();
-        while (state.counters.held + calls_under_way() > 0 && Clock::now() < deadline) {
+        shutdown.request_stop();
+        while (counters.held + calls_under_way() > 0 && Clock::now() < deadline) {
             sleep_for(Millis{1});
         }
         renewer.lose_all();
-        end_threads(reason);
+        end_threads();
         helpers_.join();
     }
 
 private:
     HelperThreads helpers_;
-    std::atomic<std::size_t> clean_ups_{0};  ///< Background releases that repeat a failed one.
-    std::atomic<Time> releases_due_{Time{}}; ///< Calls are waited for until then at least.
 
 public:
-    ClientState state;
     WaitLines lines;
     LocalHandover handover;
     const std::shared_ptr<Router> router;
@@ -157,29 +166,36 @@ public:
     LoopDriver driver{*router, *callbacks, *this,
                       [this](EventLoop& loop, Time now) { return each_turn(loop, now); }};
     Subscriber subscriber{driver, *router};
-    Renewer renewer{driver, *callbacks, subscriber.tracker(), state.counters, handover};
+    Renewer renewer{driver, *callbacks, subscriber.tracker(), counters, handover};
     Watches watches{driver, subscriber.tracker(), *router};
     Sender sender;
+    BackgroundReleases background{*this, driver, sender,
+                                  [this](Lease& lease, ReleaseOutcome outcome, const Fault& fault) {
+                                      report_release(lease, outcome, fault);
+                                      lines.note_release(*lease.config);
+                                  }};
 
 private:
-    /// Gives `value` to one of the Client's callbacks.
-    template <class Value> struct Notice final : Job {
-        using Callback = std::shared_ptr<const std::function<void(const Value&)>>;
-
-        Notice(Callback to, Value what) noexcept
-            : callback{std::move(to)}, value{std::move(what)} {}
-
-        void call_back() noexcept override {
-            try {
-                (*callback)(value);
-            } catch (...) {
-                // An observer's failure must not decide the fate of a lock.
-            }
+    /// Tells the Client's observer how the release of a guard that has gone went.
+    void report_release(Lease& lease, ReleaseOutcome outcome, const Fault& fault) noexcept try {
+        const bool lost_before = lease.validity.lost();
+        Event event = lease.event(Event::Kind::released, {});
+        if (outcome == ReleaseOutcome::taken) {
+            ++counters.losses;
+            lease.lose_in_hindsight();
+            event = lease.event(Event::Kind::lost, Errc::lost);
+            event.message = lease.cause_of_loss();
+        } else if (outcome == ReleaseOutcome::failed || outcome == ReleaseOutcome::unconfirmed) {
+            event = lease.event(Event::Kind::error, fault ? fault.code() : Errc::unreachable);
+            event.message = fault ? fault.text : unconfirmed_release_text;
         }
-
-        Callback callback;
-        Value value;
-    };
+        if (settings_.on_event && !lost_before) {
+            event.key = lease.config->key;
+            callbacks->post_event([tell = settings_.on_event, event] { (*tell)(event); });
+        }
+    } catch (const std::bad_alloc&) {
+        // The event is dropped, as it is when its observer is far behind.
+    }
 
     Time each_turn(EventLoop& loop, Time now) {
         const Time renewal = renewer.poll(now);
@@ -187,20 +203,12 @@ private:
         return std::min({renewal, backlog, subscriber.poll(loop, now)});
     }
 
-    std::shared_ptr<BackgroundRelease>
-    make_clean_up(const std::shared_ptr<const LockConfig>& config, Request release, Time from) {
-        release.tally = Tally::survey;
-        return std::make_shared<BackgroundRelease>(driver, config, std::move(release), Time{}, from,
-                                                   sender.capacity_for(config->key).releases,
-                                                   clean_ups_);
-    }
-
     /// Lets the last requests end, and then the threads. The last handlers may destroy guards or
     /// start calls, which bring the I/O thread back, so that takes up to a few rounds.
-    void end_threads(const std::exception_ptr& reason) noexcept {
+    void end_threads() noexcept {
         for (int round = 0; round == 0 || (round < 3 && driver.running()); ++round) {
             await_last_requests();
-            driver.stop(reason);
+            driver.stop();
             sender.close_idle_connections();
             callbacks->stop();
         }
@@ -208,20 +216,20 @@ private:
 
     /// An acquire turns into a background release before it ends, so the releases are read last.
     [[nodiscard]] std::size_t calls_under_way() const noexcept {
-        const std::size_t acquires = state.counters.waiting;
-        return acquires + state.calls;
+        const std::size_t acquires = counters.waiting;
+        return acquires + calls;
     }
 
     /// Waits for calls and clean-ups to end, unless their number has not fallen for half a second.
     void await_last_requests() const noexcept {
         const auto count = [this] {
-            const std::size_t calls = calls_under_way(); // A call may turn into a clean-up.
-            return calls + clean_ups_;
+            const std::size_t under_way = calls_under_way(); // A call may turn into a clean-up.
+            return under_way + background.clean_ups;
         };
         std::size_t fewest = count();
         for (Time deadline = Clock::now() + Millis{500};
              fewest > 0 &&
-             Clock::now() < std::max(deadline, state.calls > 0 ? releases_due_.load() : Time{});) {
+             Clock::now() < std::max(deadline, calls > 0 ? background.due.load() : Time{});) {
             sleep_for(Millis{1});
             if (const std::size_t left = count(); left < fewest) {
                 fewest = left;
@@ -233,15 +241,12 @@ private:
     void on_connection(ConnectionEvent::Kind kind, std::string_view server,
                        std::string_view message) noexcept override try {
         if (settings_.on_connection) {
-            callbacks->post_event(std::make_shared<Notice<ConnectionEvent>>(
-                settings_.on_connection,
-                ConnectionEvent{kind, std::string{server}, std::string{message}}));
+            const ConnectionEvent event{kind, std::string{server}, std::string{message}};
+            callbacks->post_event([tell = settings_.on_connection, event] { (*tell)(event); });
         }
     } catch (const std::bad_alloc&) {
         // The event is dropped, as it is when its observer is far behind.
     }
-
-    static constexpr std::size_t max_clean_ups = 200'000; ///< Past that, keys are left to expire.
 
     const ClientSettings& settings_;
     std::atomic<bool> started_{false};

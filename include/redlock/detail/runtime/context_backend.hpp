@@ -17,12 +17,12 @@ public:
     void send(std::span<Exchange> exchanges, const Operation* /*operation*/) override {
         route_.get(context_).send(exchanges);
     }
-    [[nodiscard]] std::unique_ptr<AcquireCall> make_acquire(const Caller& caller,
-                                                            const std::shared_ptr<Lock>& lock,
-                                                            RetryBudget& budget,
-                                                            AcquireExtras extras) override {
-        return std::make_unique<AcquireCall>(caller, lock, budget, extras);
+    [[nodiscard]] std::unique_ptr<Waiter> make_waiter(Operation& /*operation*/,
+                                                      AcquireCall& call) override {
+        return std::make_unique<BasicWaiter>(call);
     }
+
+    [[nodiscard]] ClientServices* client() override { return nullptr; }
 
 private:
     redisContext* context_;

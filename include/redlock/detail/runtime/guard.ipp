@@ -1,7 +1,7 @@
 #pragma once
 
+#include <redlock/detail/runtime/hold_calls.hpp>
 #include <redlock/detail/runtime/release_call.hpp>
-#include <redlock/detail/runtime/write_call.hpp>
 #include <redlock/guard.hpp>
 
 namespace redlock {
@@ -11,8 +11,8 @@ Guard::operator bool() const& noexcept { return hold_ && !hold_->given_up(); }
 detail::Time Guard::until() const noexcept { return hold_ ? hold_->until() : detail::Time{}; }
 
 std::stop_token Guard::lost_token() const noexcept {
-    if (valid() && !hold_->lease->wants_tracking.exchange(true)) {
-        hold_->lock->backend->track(*hold_->lease);
+    if (valid() && hold_->client() != nullptr && !hold_->lease->wants_tracking.exchange(true)) {
+        hold_->client()->track(*hold_->lease);
     }
     return hold_ ? hold_->events->lost_token(!hold_->inherited()) : std::stop_token{};
 }
@@ -21,10 +21,9 @@ std::uint64_t Guard::fence() {
     if (!hold_) {
         throw Error{Errc::lost, "redlock: an empty guard has no fence"};
     }
-    detail::FenceCall::check_kind(*hold_);
-    detail::FenceCall call{hold_};
-    detail::run_blocking(call, *hold_->lock->backend);
-    return call.finish();
+    detail::check_has_fence(*hold_);
+    detail::BlockingOperation operation{*hold_->lock->backend};
+    return operation.run(detail::fence(operation, hold_));
 }
 
 bool Guard::extend_by(detail::Span ttl) {
@@ -32,40 +31,28 @@ bool Guard::extend_by(detail::Span ttl) {
     if (!hold_) {
         return false;
     }
-    detail::ExtendCall call{hold_, checked};
-    detail::run_blocking(call, *hold_->lock->backend);
-    return call.finish();
+    detail::BlockingOperation operation{*hold_->lock->backend};
+    return operation.run(detail::extend(operation, hold_, checked));
 }
 
 bool Guard::write(const std::vector<std::vector<std::string>>& commands) {
     if (!hold_) {
         return false;
     }
-    detail::Signal signal;
-    detail::WriteCall call{hold_, detail::WriteCall::request_for(*hold_, commands), signal};
-    detail::run_blocking(call, *hold_->lock->backend, signal);
-    return call.finish();
+    detail::Request request = detail::checked_write(*hold_, commands);
+    detail::BlockingOperation operation{*hold_->lock->backend};
+    return operation.run(detail::write(operation, hold_, request));
 }
 
 Release Guard::release() noexcept {
-    if (!hold_) {
-        return Release::lost;
-    }
-    detail::Signal signal;
-    detail::ReleaseCall call{hold_, signal};
-    detail::run_blocking(call, *hold_->lock->backend, signal);
-    return call.finish();
+    return hold_ ? detail::release_blocking(hold_, true) : Release::lost;
 }
 
 void Guard::let_go() noexcept {
-    if (hold_->given_up() && !hold_->lock->observer) {
-        return; // A second release would only wait for events.
+    // A second release would only wait for events.
+    if (!hold_->given_up() || hold_->lock->observer) {
+        detail::release_blocking(hold_, false);
     }
-    detail::Signal signal;
-    detail::ReleaseCall call{hold_, signal};
-    call.need_no_answer();
-    detail::run_blocking(call, *hold_->lock->backend, signal);
-    call.finish();
 }
 
 void detail::discard(Guard& guard) noexcept {

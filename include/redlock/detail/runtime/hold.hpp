@@ -3,6 +3,8 @@
 #include <redlock/detail/os/fork.hpp>
 #include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/os/thread_id.hpp>
+#include <redlock/detail/protocol/age.hpp>
+#include <redlock/detail/protocol/release.hpp>
 #include <redlock/detail/runtime/hold_events.hpp>
 #include <redlock/detail/runtime/process_exit.hpp>
 #include <redlock/release.hpp>
@@ -22,14 +24,22 @@ namespace redlock::detail {
 /// number of threads. Callbacks may destroy the guard, so callers keep a reference of their own.
 class Hold {
 public:
-    /// Hands the lease to the backend to be renewed and watched.
-    Hold(std::shared_ptr<Lock> its_lock, const Grant& grant, bool from_async)
-        : lock{std::move(its_lock)}, lease{std::make_shared<Lease>(lock->config, grant)},
-          events{std::make_shared<HoldEvents>(lease, lock->observer)}, fence{grant.fence},
-          asynchronous_{from_async}, owes_queue_{grant.owes_queue} {
+    /// A Client is given the lease, to renew and to watch.
+    Hold(std::shared_ptr<Lock> its_lock, Grant grant, bool from_async)
+        : lock{std::move(its_lock)}, fence{grant.fence}, owes_queue{grant.owes_queue},
+          lease{std::make_shared<Lease>(lock->config, std::move(grant))},
+          events{std::make_shared<HoldEvents>(lease, lock->observer)},
+          client_{lock->backend->client()}, asynchronous_{from_async} {
         lease->events = events;
         lease->observed = lock->observer != nullptr;
-        lock->backend->keep(lease);
+        if (client_ != nullptr) {
+            client_->keep(lease);
+        }
+    }
+
+    /// Null on a context, and in a forked child.
+    [[nodiscard]] ClientServices* client() const noexcept {
+        return inherited() ? nullptr : client_;
     }
 
     /// A forked child's copy. Its mutexes may be locked for ever, and the hold is the parent's.
@@ -49,17 +59,24 @@ public:
             return std::nullopt;
         }
         const Time was_until = lease->validity.close();
-        lock->backend->drop(*lease);
+        stop_renewing();
         return was_until;
     }
 
+    void stop_renewing() const noexcept {
+        if (client_ != nullptr) {
+            client_->drop(*lease);
+        }
+    }
+
     /// Passes the key to the Client's next caller, in place of a release, if `local_handover`
-    /// allows it. `was_until` is what `give_up` returned.
-    bool pass_on(Time was_until) noexcept {
+    /// allows it. `was_until` is what `give_up` returned. With `report`, the Client's observer is
+    /// told.
+    bool pass_on(Time was_until, bool report) noexcept {
         if (lease->config->hands_over_locally()) {
             // The next hold has the same token, so nothing of this one may be left on the server.
             const bool settled = lease->unsettled == 0 && !lease->has_age_record;
-            passed_on_ = lock->backend->pass_on(*lease, settled ? was_until : Time{});
+            passed_on_ = client_->pass_on(*lease, settled ? was_until : Time{}, report);
         }
         return passed_on_;
     }
@@ -77,7 +94,7 @@ public:
         const Millis left = min_hold_left();
         Request request = left > Millis::zero()
                               ? linger_request(config, token, left)
-                              : detail::release_request(config, token, owes_queue_ ? token : "");
+                              : detail::release_request(config, token, owes_queue ? token : "");
         if (lease->has_age_record) {
             request.follow_up.push_back(forget_age_request(config, token));
         }
@@ -93,17 +110,27 @@ public:
     /// Sends the Client's other callers to the server, because this hold will not be passed on.
     void end_run() const noexcept {
         if (lease->config->hands_over_locally()) {
-            lock->backend->end_run(*lease);
+            client_->end_run(*lease);
         }
     }
 
-    /// As `Backend::release_in_background`. With no memory or thread for that, the key is left to
-    /// expire.
+    /// As `ClientServices::release_in_background`. With no memory or thread for that, the key is
+    /// left to expire.
     void release_in_background(std::optional<Time> was_until) const noexcept {
         try {
-            end_run();
-            lock->backend->release_in_background(lease, release_request(), was_until);
+            if (client_ != nullptr) {
+                end_run();
+                client_->release_in_background(lease, release_request(), was_until);
+            }
         } catch (const std::exception&) {
+        }
+    }
+
+    /// The server has said that the hold was gone before it was given up.
+    void lose_in_hindsight() const noexcept {
+        lease->lose_in_hindsight();
+        if (client_ != nullptr) {
+            ++client_->counters.losses;
         }
     }
 
@@ -131,18 +158,19 @@ public:
     }
 
     const std::shared_ptr<Lock> lock;
+    std::atomic<std::uint64_t> fence; ///< Zero until one has been drawn.
+    const bool owes_queue;            ///< As in its `Grant`.
     const std::shared_ptr<Lease> lease;
     const std::shared_ptr<HoldEvents> events;
     /// Shared by the guards of one `acquire_all`, which are usually destroyed one after another.
     /// Once the release of one has met silence, the others do not each wait for as long again.
     std::shared_ptr<std::atomic<Time>> siblings_silent_until;
-    std::atomic<std::uint64_t> fence; ///< Zero until one has been drawn.
     /// It has a `min_hold` and has reached its caller. One that was given back does not linger.
     std::atomic<bool> lingers{false};
 
 private:
+    ClientServices* const client_;
     const bool asynchronous_;
-    const bool owes_queue_;
     const ForkStamp stamp_;
     std::atomic<bool> passed_on_{false};
     std::atomic<bool> given_up_{false};

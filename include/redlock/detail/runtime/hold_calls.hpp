@@ -1,165 +1,207 @@
 #pragma once
 
+#include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/protocol/fence.hpp>
-#include <redlock/detail/protocol/renew.hpp>
-#include <redlock/detail/runtime/blocking_driver.hpp>
+#include <redlock/detail/protocol/write.hpp>
+#include <redlock/detail/runtime/counted.hpp>
 #include <redlock/detail/runtime/hold.hpp>
+#include <redlock/detail/runtime/renewal.hpp>
 
+#include <exception>
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
-/// The operations on a hold. Each applies what its machine finds to the lease at once, and tells
-/// the user's code about it in `finish`.
 namespace redlock::detail {
 
-class HoldCall : public Operation {
+/// One call that acts under a hold's token while the hold goes on. Until the server has answered
+/// it, it counts in `Lease::unsettled`, and a shutdown waits for it.
+class HoldCall {
 public:
-    void unregister() noexcept override { under_way_.reset(); }
-
-protected:
-    explicit HoldCall(std::shared_ptr<Hold> hold) noexcept
-        : hold_{std::move(hold)}, client_{hold_->inherited()
-                                              ? nullptr
-                                              : hold_->lock->backend->client_state()} {
-        if (client_ != nullptr) {
-            under_way_.emplace(client_->calls);
+    HoldCall(Hold& hold, Time deadline) noexcept : exchange{.deadline = deadline}, hold_{hold} {
+        ++hold.lease->unsettled;
+        if (ClientServices* const client = hold.client()) {
+            under_way_.emplace(client->calls);
         }
     }
 
+    HoldCall(const HoldCall&) = delete;
+    HoldCall& operator=(const HoldCall&) = delete;
+
+    /// Ends its dealings with the server. What is left is to tell the user.
+    Operation::Await end(Operation& operation) noexcept {
+        hold_.lease->unsettled -= error || exchange.result.unsure ? 0 : 1;
+        under_way_.reset();
+        return operation.enter_user_code();
+    }
+
     /// Whether the hold goes on. If it does and the server could not be asked, it throws.
-    bool still_held(const Fault* fault) const {
-        if (hold_->until() == Time{}) {
-            if (!hold_->inherited()) {
-                hold_->lock->backend->drop(*hold_->lease);
-                hold_->events->announce_loss();
+    bool still_held() const {
+        if (hold_.until() == Time{}) {
+            if (!hold_.inherited()) {
+                hold_.stop_renewing();
+                hold_.events->announce_loss();
             }
             return false;
         }
-        rethrow_if_failed();
-        if (fault != nullptr && *fault) {
-            hold_->events->emit(Event::Kind::error, fault->code(), fault->text);
-            throw hold_->lock->error(*fault);
+        if (error) {
+            std::rethrow_exception(error);
+        }
+        if (const Fault& fault = exchange.result.fault) {
+            fail(fault.code(), fault.text);
         }
         return true;
     }
 
-    const std::shared_ptr<Hold> hold_;
-    ClientState* const client_; ///< Null on a context, and in a forked child.
+    [[noreturn]] void fail(Errc code, const std::string& cause) const {
+        hold_.events->emit(Event::Kind::error, code, cause);
+        throw hold_.lock->error(code, cause);
+    }
+
+    Exchange exchange;
+    std::exception_ptr error; ///< What cut it short, if anything did.
 
 private:
+    Hold& hold_;
     std::optional<Counted> under_way_;
 };
 
-/// A call that acts under the hold's token while the hold goes on. It counts in `Lease::unsettled`
-/// until the server has answered it.
-class TokenCall : public HoldCall {
-public:
-    ~TokenCall() override { TokenCall::unregister(); }
+// These take the hold by value, because a callback may destroy its guard.
 
-    void unregister() noexcept override {
-        if (std::exchange(counts_, false) && !may_yet_run_) {
-            --hold_->lease->unsettled;
+/// `Guard::extend`. A `RecursiveMutex` passes its `depth`, which is raised before the event, since
+/// that callback may unlock.
+inline Task<bool> extend(Operation& operation, std::shared_ptr<Hold> hold, Millis ttl,
+                         std::size_t* depth = nullptr) {
+    HoldCall call{*hold, hold->lease->config->io_deadline(operation.now())};
+    try {
+        if (hold->until() != Time{}) {
+            co_await renew(operation, *hold->lease, ttl, call.exchange, Retries::until_deadline);
         }
-        HoldCall::unregister();
+    } catch (...) {
+        call.error = std::current_exception();
     }
+    co_await call.end(operation);
 
-protected:
-    explicit TokenCall(std::shared_ptr<Hold> hold) noexcept : HoldCall{std::move(hold)} {
-        ++hold_->lease->unsettled;
+    const bool held = call.still_held();
+    if (held && depth != nullptr) {
+        ++*depth;
     }
-
-    /// Takes in a step of the call's machine, and returns it.
-    Step note(Step step, bool unsure) noexcept {
-        may_yet_run_ = !step.finished() || unsure;
-        return step;
+    if (held) {
+        hold->events->emit(Event::Kind::renewed);
     }
+    co_return held;
+}
 
-private:
-    bool counts_ = true;
-    bool may_yet_run_ = false;
-};
-
-class ExtendCall final : public TokenCall {
-public:
-    ExtendCall(std::shared_ptr<Hold> hold, Millis ttl, Time deadline = never) noexcept
-        : TokenCall{std::move(hold)}, ttl_{ttl}, deadline_{deadline} {}
-
-    /// `finish` without its event, for a caller that has something to record first.
-    bool succeeded() { return still_held(machine_ ? &machine_->fault() : nullptr); }
-
-    bool finish() {
-        const bool held = succeeded();
-        if (held) {
-            hold_->events->emit(Event::Kind::renewed);
-        }
-        return held;
+inline void check_has_fence(const Hold& hold) {
+    if (hold.lease->config->kind.counted()) {
+        throw std::logic_error{"redlock: a Semaphore's permit has no fence"};
     }
+}
 
-private:
-    Step resume(Time now) override {
-        Lease& lease = *hold_->lease;
-        if (!machine_ && hold_->until() == Time{}) {
-            return Step::finish();
+/// `Guard::fence`.
+inline Task<std::uint64_t> fence(Operation& operation, std::shared_ptr<Hold> hold) {
+    Lease& lease = *hold->lease;
+    HoldCall call{*hold, lease.config->io_deadline(operation.now())};
+    std::int64_t drawn = 0;
+    try {
+        if (hold->fence == 0 && hold->until() != Time{}) {
+            drawn = co_await draw_fence(operation, *lease.config, lease.token, call.exchange);
+            if (drawn == 0 && !call.exchange.result.fault) {
+                lease.lose(Lease::Loss::taken);
+            }
         }
-        if (!machine_) {
-            machine_.emplace(*lease.config, lease.token, ttl_,
-                             std::min(deadline_, lease.config->io_deadline(now)),
-                             Retries::until_deadline, hold_->lock->backend->restorer(hold_->lease),
-                             lease.age_to_record(now, ttl_));
-        }
-        const Step step = machine_->resume(now);
-        lease.note_renewal(*machine_);
-        return note(step, machine_->unsure());
+    } catch (...) {
+        call.error = std::current_exception();
     }
+    co_await call.end(operation);
 
-    Millis ttl_;
-    Time deadline_;
-    std::optional<RenewMachine> machine_;
-};
-
-class FenceCall final : public TokenCall {
-public:
-    explicit FenceCall(std::shared_ptr<Hold> hold) noexcept : TokenCall{std::move(hold)} {}
-
-    static void check_kind(const Hold& hold) {
-        if (hold.lease->config->kind.counted()) {
-            throw std::logic_error{"redlock: a Semaphore's permit has no fence"};
-        }
+    // Of several calls that drew at once, the first to get here decides.
+    std::uint64_t known = hold->inherited() ? 0 : hold->fence.load();
+    if (known == 0 && !call.still_held()) {
+        throw hold->lock->error(Errc::lost,
+                                hold->lock->local_cause("the hold has ended, so it has no fence"));
     }
-
-    std::uint64_t finish() {
-        std::uint64_t known = hold_->inherited() ? 0 : hold_->fence.load();
-        if (known != 0) {
-            return known;
-        }
-        if (!still_held(machine_ ? &machine_->fault() : nullptr)) {
-            const Lock& lock = *hold_->lock;
-            throw lock.error(Errc::lost,
-                             lock.local_cause("the hold has ended, so it has no fence"));
-        }
-        return hold_->fence.compare_exchange_strong(known, machine_->fence()) ? machine_->fence()
-                                                                              : known;
+    if (known == 0) {
+        hold->fence.compare_exchange_strong(known, static_cast<std::uint64_t>(drawn));
     }
+    co_return hold->fence.load();
+}
 
-private:
-    Step resume(Time now) override {
-        Lease& lease = *hold_->lease;
-        if (!machine_ && (hold_->fence != 0 || hold_->until() == Time{})) {
-            return Step::finish();
-        }
-        if (!machine_) {
-            machine_.emplace(*lease.config, lease.token, lease.config->io_deadline(now));
-        }
-        const Step step = machine_->resume(now);
-        if (machine_->state() == FenceMachine::State::taken) {
-            lease.lose(Lease::Loss::taken);
-        }
-        return note(step, machine_->unsure());
+/// The request of a `Guard::write`. Throws `std::invalid_argument` for commands that the hold
+/// cannot run.
+inline Request checked_write(const Hold& hold, const Commands& commands) {
+    const LockConfig& config = *hold.lease->config;
+    check_write(config, commands, hold.client() != nullptr && hold.client()->is_cluster());
+    return write_request(config, hold.lease->token, commands);
+}
+
+/// Throws unless the write that `call` has sent has had its answer, and none of its commands
+/// failed.
+inline void check_written(const HoldCall& call, const Lock& lock) {
+    constexpr const char* unknown =
+        "; the outcome of the write is unknown: its commands may have run";
+    const Result& result = call.exchange.result;
+    if (call.error) {
+        call.fail(Errc::unreachable,
+                  lock.local_cause("the write was cut short by a shutdown or a lack of memory") +
+                      unknown);
     }
+    if (result.fault) {
+        call.fail(result.fault.code(),
+                  result.fault.text +
+                      (result.unsure ? unknown : "; no command of the write has run"));
+    }
+    if (const auto number = static_cast<std::size_t>(result.reply[1].number); number > 0) {
+        const Request& request = call.exchange.request;
+        const Fault fault = read_error(result.reply[2].text).fault;
+        const std::string_view key = number < request.keys ? request.words[number] : "";
+        call.fail(fault.code() == Errc::denied ? Errc::denied : Errc::server,
+                  lock.local_cause(describe_command(number - 1, result.reply[3].text, key)) +
+                      " failed: " + fault.text +
+                      "; those before it have run, and those after it have not");
+    }
+}
 
-    std::optional<FenceMachine> machine_;
-};
+/// `Guard::write`. A write that was made while its hold was valid is sent after the hold's earlier
+/// writes and before its release, and only the server's answer decides its result.
+inline Task<bool> write(Operation& operation, std::shared_ptr<Hold> hold, Request& request) {
+    Lease& lease = *hold->lease;
+    HoldCall call{*hold, lease.config->io_deadline(operation.now())};
+    const Result& result = call.exchange.result;
+    call.exchange.request = std::move(request);
+    bool sent = false;
+    try {
+        if (!hold->inherited()) {
+            const FifoSemaphore::Permit turn{lease.write_turn, 1, operation};
+            if (hold->until() != Time{}) {
+                while (!turn.granted() && operation.now() < call.exchange.deadline) {
+                    co_await operation.sleep_until(call.exchange.deadline);
+                }
+                sent = true;
+                if (operation.now() < call.exchange.deadline) {
+                    co_await send(operation, *lease.config, call.exchange);
+                } else {
+                    call.exchange.result.fault = {
+                        Cause::timed_out,
+                        hold->lock->local_cause(
+                            "the hold's earlier writes left no time for this one")};
+                }
+                if (!result.fault && !result.yes) {
+                    lease.lose(Lease::Loss::taken);
+                }
+            }
+        }
+    } catch (...) {
+        call.error = std::current_exception();
+    }
+    co_await call.end(operation);
+
+    if (sent) {
+        check_written(call, *hold->lock);
+    }
+    co_return result.yes || call.still_held();
+}
 
 } // namespace redlock::detail

@@ -15,7 +15,7 @@ namespace redlock::detail {
 
 /// Tells the user's code about one hold: its events and its lost token. What a callback refers to
 /// often dies with the guard, so no event starts once this has been closed.
-class HoldEvents {
+class HoldEvents final : public Job {
 public:
     HoldEvents(std::shared_ptr<Lease> lease, std::shared_ptr<const Observer> observer)
         : lease_{std::move(lease)}, observer_{std::move(observer)} {}
@@ -94,6 +94,8 @@ public:
     }
 
 private:
+    void call_back() noexcept override { announce_loss(); }
+
     enum class State {
         unannounced, ///< The user has not heard of the grant, and may never.
         open,
@@ -135,11 +137,5 @@ private:
     bool loss_sent_ = false;
     State state_ = State::unannounced;
 };
-
-inline void Lease::call_back() noexcept {
-    if (const std::shared_ptr<HoldEvents> listeners = events.lock()) {
-        listeners->announce_loss();
-    }
-}
 
 } // namespace redlock::detail

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <redlock/detail/os/fork.hpp>
-#include <redlock/detail/runtime/client_runtime.hpp>
 #include <redlock/detail/runtime/watch_events.hpp>
+#include <redlock/detail/runtime/watches.hpp>
 
 #include <memory>
 #include <utility>
@@ -13,14 +13,9 @@ namespace redlock::detail {
 /// `WatchEvents` has the user's code, and only this object keeps the Client alive.
 class HolderWatch final : public ActiveWatch {
 public:
-    HolderWatch(const std::shared_ptr<Lock>& lock, ClientRuntime& runtime,
-                std::unique_ptr<HolderCallback> callback)
-        : client_{lock->backend}, watches_{runtime.watches}, config_{lock->config},
-          events_{std::make_shared<WatchEvents>(*runtime.callbacks, *lock, std::move(callback))} {
-        if (runtime.state.shutdown.stop_requested()) {
-            throw lock->error(Errc::cancelled, lock->local_cause(shut_down_text));
-        }
-        runtime.start();
+    HolderWatch(const Lock& lock, Watches& watches, std::shared_ptr<WatchEvents> events)
+        : client_{lock.backend}, watches_{watches}, config_{lock.config}, events_{
+                                                                              std::move(events)} {
         watches_.add(config_, events_);
     }
 

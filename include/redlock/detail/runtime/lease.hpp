@@ -3,8 +3,9 @@
 #include <redlock/detail/os/fifo_semaphore.hpp>
 #include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/protocol/grant.hpp>
-#include <redlock/detail/protocol/renew.hpp>
-#include <redlock/detail/runtime/client_state.hpp>
+#include <redlock/detail/protocol/lock_config.hpp>
+#include <redlock/detail/protocol/request.hpp>
+#include <redlock/detail/runtime/client_services.hpp>
 #include <redlock/detail/runtime/timetable.hpp>
 
 #include <atomic>
@@ -15,15 +16,13 @@
 
 namespace redlock::detail {
 
-class HoldEvents;
-
 /// A hold's token and how long it can be trusted. This is all that the I/O thread sees of a hold:
 /// it keeps neither the Client nor any of the user's code alive. Safe for any number of threads.
 class Lease final : public Job {
 public:
-    Lease(std::shared_ptr<const LockConfig> settings, const Grant& grant)
-        : config{std::move(settings)}, token{grant.token}, sent{grant.sent}, began{grant.began},
-          validity{valid_until(sent, config->ttl)} {}
+    Lease(std::shared_ptr<const LockConfig> settings, Grant grant)
+        : config{std::move(settings)}, token{std::move(grant.token)}, sent{grant.sent},
+          began{grant.began}, validity{valid_until(sent, config->ttl)} {}
 
     enum class Loss { expired, taken, shut_down };
 
@@ -55,21 +54,11 @@ public:
     [[nodiscard]] std::optional<Millis> age_to_record(Time now, Millis ttl) noexcept {
         const Span age = now - began.load();
         if (age < std::min<Span>(config->ttl / 4, Millis{100}) ||
-            now + ttl < age_kept_until_.load()) {
+            now + ttl < age_kept_until.load()) {
             return std::nullopt;
         }
         has_age_record = true;
         return to_millis(age);
-    }
-
-    /// Takes in what a renewal has found, if it has found anything yet.
-    void note_renewal(RenewMachine& renewal) noexcept {
-        if (renewal.state() == RenewMachine::State::renewed) {
-            validity.prolong(renewal.valid_until());
-            age_kept_until_ = std::max(age_kept_until_.load(), renewal.age_kept_until());
-        } else if (renewal.state() == RenewMachine::State::taken) {
-            lose(Loss::taken);
-        }
     }
 
     /// Whether a release may be sent, because the hold's writes have all had their answers or their
@@ -81,8 +70,12 @@ public:
         return !turn || turn->granted();
     }
 
-    /// Announces the loss. It is defined with `HoldEvents`.
-    inline void call_back() noexcept override;
+    /// Announces the loss.
+    void call_back() noexcept override {
+        if (const std::shared_ptr<Job> listeners = events.lock()) {
+            listeners->call_back();
+        }
+    }
 
     const std::shared_ptr<const LockConfig> config;
     const std::string token;
@@ -94,12 +87,14 @@ public:
     /// ends the hold reads the count afterwards, so one of the two sees the other.
     std::atomic<std::size_t> unsettled{0};
 
-    std::atomic<bool> has_age_record{
-        false};                  ///< The server may have one, for its release to remove.
+    /// The server may have a record of its age, for its release to remove.
+    std::atomic<bool> has_age_record{false};
+    std::atomic<Time> age_kept_until{Time{}};
     FifoSemaphore write_turn{1}; ///< Its writes, and then its release, go one after another.
 
-    bool observed = false;            ///< Somebody listens for its events.
-    std::weak_ptr<HoldEvents> events; ///< The I/O thread never locks this.
+    OnDissent restore_on;      ///< On a quorum, it starts to `restore` the hold on that server.
+    bool observed = false;     ///< Somebody listens for its events.
+    std::weak_ptr<Job> events; ///< Its `HoldEvents`. The I/O thread never locks this.
 
     std::atomic<bool> wants_tracking{false}; ///< Its lost token has been asked for.
 
@@ -111,7 +106,6 @@ public:
 
 private:
     std::atomic<Loss> loss_{Loss::expired};
-    std::atomic<Time> age_kept_until_{Time{}};
 };
 
 } // namespace redlock::detail

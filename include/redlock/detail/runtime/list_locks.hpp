@@ -1,9 +1,9 @@
 #pragma once
 
+#include <redlock/detail/route/key_scan.hpp>
 #include <redlock/detail/runtime/batch.hpp>
 #include <redlock/detail/runtime/blocking_driver.hpp>
 #include <redlock/detail/runtime/client_core.hpp>
-#include <redlock/detail/runtime/request_call.hpp>
 
 #include <list>
 #include <set>
@@ -18,7 +18,7 @@ namespace redlock::detail {
 class LockLister {
 public:
     LockLister(ClientCore& core, std::string_view pattern)
-        : core_{core}, pattern_{pattern}, stop_{shutdown_token(core.client_state())} {
+        : core_{core}, pattern_{pattern}, stop_{core.here().shutdown.get_token()} {
         require_argument(!pattern.empty(), "the pattern is empty; \"*\" matches every key");
     }
 
@@ -35,25 +35,8 @@ private:
     static constexpr std::size_t batch_size = 100;
 
     struct Inspection {
-        Inspection(std::string key, Topology topology)
-            : config{std::move(key), Kind::exclusive(), {}, topology},
-              call(config, routine(inspect_request(config))) {}
-
-        static Request routine(Request request) {
-            request.lane = Request::routine_lane;
-            return request;
-        }
-
         LockConfig config;
-        RequestCall call;
-    };
-
-    struct Inspections final : Operation {
-        Step resume(Time now) override { return batch.resume(now); }
-        using Operation::rethrow_if_failed;
-
-        std::list<Inspection> each;
-        Batch batch;
+        Exchange exchange{};
     };
 
     /// A scan that meets a transient fault starts again, since the masters may have changed.
@@ -62,7 +45,10 @@ private:
         std::set<std::string> keys;
         for (Time give_up = never;; sleep_for(Millis{50})) {
             throw_if_shut_down();
-            const Fault fault = core_.find_keys(pattern_, io_timeout, stop_, keys);
+            const Fault fault =
+                core_.stand_in() != nullptr
+                    ? core_.stand_in()->find_keys(pattern_, keys)
+                    : KeyScan{pattern_, io_timeout, stop_}.run(*core_.here().router, keys);
             throw_if_shut_down();
             if (!fault) {
                 return keys;
@@ -77,15 +63,24 @@ private:
     /// Takes the first of `keys` out, and keeps those that are locks.
     void inspect_some(std::set<std::string>& keys) {
         throw_if_shut_down();
-        Inspections all;
-        while (!keys.empty() && all.each.size() < batch_size) {
-            std::string key = std::move(keys.extract(keys.begin()).value());
-            all.batch.add(all.each.emplace_back(std::move(key), core_.topology).call);
+        BlockingOperation operation{core_};
+        std::list<Inspection> inspections;
+        Batch batch{operation};
+        while (!keys.empty() && inspections.size() < batch_size) {
+            Inspection& next =
+                inspections.emplace_back(Inspection{{std::move(keys.extract(keys.begin()).value()),
+                                                     Kind::exclusive(),
+                                                     {},
+                                                     core_.topology}});
+            next.exchange = {inspect_request(next.config),
+                             next.config.io_deadline(operation.now())};
+            next.exchange.request.lane = Request::routine_lane;
+            batch.add(
+                [&next](Operation& member) { return send(member, next.config, next.exchange); });
         }
-        run_blocking(all, core_);
-        all.rethrow_if_failed();
-        for (Inspection& inspection : all.each) {
-            const Result& result = inspection.call.finish();
+        operation.run(batch.run());
+        for (const Inspection& inspection : inspections) {
+            const Result& result = inspection.exchange.result;
             if (result.fault) {
                 throw error(result.fault.code(), result.fault.text);
             }

@@ -56,7 +56,6 @@ public:
 
         /// What the line has to say to the call.
         struct Status {
-            bool offered = false;    ///< A hold has been passed to it.
             bool leads = false;      ///< It may ask the server.
             bool known_busy = false; ///< This Client has the key, or had it a moment ago.
             Time look_again = never;
@@ -66,7 +65,7 @@ public:
             const std::lock_guard lock{owner_.mutex_};
             Line& line = line_->second;
             if (offer_) {
-                return {.offered = true};
+                return {};
             }
             if (line.running() && now >= line.run_ends) {
                 // The holder is taking long, so its followers get in line on the server.
@@ -80,6 +79,11 @@ public:
                         line.running() || (line.leader == this && now - line.ended < Millis{250}),
                     .look_again =
                         line.running() && line.timekeeper == this ? line.run_ends : never};
+        }
+
+        [[nodiscard]] bool has_offer() const noexcept {
+            const std::lock_guard lock{owner_.mutex_};
+            return offer_.has_value();
         }
 
         /// Accepts no more offers. Returns the one that has been made, if any, which the caller
@@ -107,16 +111,20 @@ public:
     };
 
     /// The server has granted `token` to the call at `place`, which is null if it never waited.
-    void begin_run(const LockConfig& config, std::string token, const Place* place, Time now) {
+    void begin_run(const LockConfig& config, const std::string& token, const Place* place,
+                   Time now) noexcept try {
+        std::string kept = token;
         const std::lock_guard lock{mutex_};
         const auto found = lines_.try_emplace(config.handover_line).first;
         // A leader that is waiting on the server could not take an offer, and is next in turn.
         if (Line& line = found->second; line.leader == nullptr || line.leader == place) {
-            line.token = std::move(token);
+            line.token = std::move(kept);
             line.run_ends = after(now, config.local_handover);
             line.timekeeper = nullptr;
             settle(found);
         }
+    } catch (const std::bad_alloc&) {
+        // The hold is not passed on.
     }
 
     /// Offers a hold that has just been given up to the next caller. `until` is how long it would

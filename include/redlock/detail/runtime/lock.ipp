@@ -4,19 +4,20 @@
 #include <redlock/detail/runtime/basic_lock.hpp>
 #include <redlock/detail/runtime/blocking_driver.hpp>
 #include <redlock/detail/runtime/context_backend.hpp>
-#include <redlock/detail/runtime/request_call.hpp>
+#include <redlock/detail/runtime/hold_calls.hpp>
 #include <redlock/detail/runtime/thread_holds.hpp>
 
 namespace redlock::detail {
 
 /// Gets the result of one request on the calling thread, and tries again after transient faults.
 inline Result send_blocking(const Lock& lock, Request request) {
-    RequestCall call{*lock.config, std::move(request)};
-    if (shutdown_token(lock.backend->client_state()).stop_requested()) {
+    if (is_shut_down(lock.backend->client())) {
         throw lock.error(Errc::cancelled, lock.local_cause(shut_down_text));
     }
-    run_blocking(call, *lock.backend);
-    return std::move(call.finish());
+    BlockingOperation operation{*lock.backend};
+    Exchange exchange{std::move(request), lock.config->io_deadline(operation.now())};
+    operation.run(send(operation, *lock.config, exchange));
+    return std::move(exchange.result);
 }
 
 /// Sends an operator's request to end others' holds, and returns whether it found any.
@@ -27,15 +28,6 @@ inline bool end_holds(const Lock& lock, Request request) {
                          result.fault.text + (result.unsure ? "; it may have been unlocked" : ""));
     }
     return result.yes;
-}
-
-inline Guard acquire_blocking(const std::shared_ptr<Lock>& lock, RetryBudget& budget,
-                              std::stop_token stop, AcquireExtras extras) {
-    Signal signal;
-    const std::unique_ptr<AcquireCall> call =
-        lock->backend->make_acquire({signal, std::move(stop)}, lock, budget, extras);
-    run_blocking(*call, *lock->backend, signal);
-    return call->finish();
 }
 
 inline void await_writes(Lease& lease, Time deadline) {
@@ -58,9 +50,12 @@ BasicLock::BasicLock(Server server, std::string key, Kind kind, Options options)
 BasicLock::~BasicLock() = default;
 
 Guard BasicLock::acquire(const std::shared_ptr<Lock>& lock, RetryBudget budget,
-                         std::stop_token stop, const std::string_view* adopted) {
-    budget.begin(Clock::now());
-    return acquire_blocking(lock, budget, std::move(stop), {.adopted = adopted});
+                         const std::stop_token& stop, const std::string_view* adopted) {
+    BlockingOperation operation{*lock->backend};
+    budget.begin(operation.now());
+    AcquireCall call{.lock = lock, .budget = budget, .adopted = adopted};
+    acquire_blocking(operation, call, stop);
+    return call.finish();
 }
 
 Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
@@ -80,14 +75,17 @@ Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
             const std::string_view token = hold->lease->token;
             budget.begin(Clock::now());
             await_writes(*hold->lease, lock->config->io_deadline(budget.start()));
-            reader = acquire_blocking(lock, budget, {}, {.adopted = &token});
-            if (hold->lease->has_age_record) {
-                lock->backend->clean_up(hold->lease->config,
-                                        forget_age_request(*lock->config, token));
+            BlockingOperation operation{*lock->backend};
+            AcquireCall call{.lock = lock, .budget = budget, .adopted = &token};
+            acquire_blocking(operation, call);
+            reader = call.finish();
+            ClientServices* const client = hold->client();
+            if (client != nullptr && hold->lease->has_age_record) {
+                client->release_in_background(hold->lease, forget_age_request(*lock->config, token),
+                                              std::nullopt);
             }
             if (!reader) {
-                hold->lease->lose_in_hindsight();
-                lock->backend->note_release(*hold->lease->config, true);
+                hold->lose_in_hindsight();
             }
         }
         if (!reader) {
@@ -122,7 +120,6 @@ std::shared_ptr<Lock> BasicLock::with_permits(int permits, int limit) const {
 }
 
 bool BasicLock::lock(Side side, RetryBudget budget) {
-    budget.begin(Clock::now());
     return threads_.get().lock(of(side), budget);
 }
 
@@ -157,11 +154,8 @@ bool BasicLock::reenter() {
     }
     const std::shared_ptr<Lock> lock = main_;
     if (const std::shared_ptr<Hold> hold = GuardAccess::hold(entry->guard)) {
-        ExtendCall call{hold, lock->config->ttl};
-        run_blocking(call, *lock->backend);
-        if (call.succeeded()) {
-            ++entry->depth; // Before the event, whose callback may unlock.
-            hold->events->emit(Event::Kind::renewed);
+        BlockingOperation operation{*lock->backend};
+        if (operation.run(extend(operation, hold, lock->config->ttl, &entry->depth))) {
             return true;
         }
     }
@@ -190,7 +184,7 @@ Watch BasicLock::watch(std::unique_ptr<HolderCallback> callback) const {
     const std::shared_ptr<Lock> lock = main_; // The callback may destroy `this` at once.
     require_argument(lock->config->topology != Topology::context,
                      "watch() needs a redlock::Client; a redisContext has no thread to run it on");
-    return Watch{lock->backend->watch(lock, std::move(callback))};
+    return Watch{lock->backend->client()->watch(lock, std::move(callback))};
 }
 
 bool BasicLock::force_unlock() const {

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <redlock/detail/os/thread.hpp>
+#include <redlock/detail/protocol/operation.hpp>
 #include <redlock/detail/route/router.hpp>
 #include <redlock/detail/runtime/callback_runner.hpp>
-#include <redlock/detail/runtime/operation.hpp>
+#include <redlock/detail/runtime/client_services.hpp>
 #include <redlock/detail/runtime/timetable.hpp>
 
 #include <algorithm>
@@ -27,15 +28,15 @@ class LoopDriver {
     struct InFlight;
 
 public:
-    /// An operation's place on the loop.
-    class Task : public Job, public Waker {
+    /// An operation on the loop. It begins on the thread that spawns it, which runs it until its
+    /// first step. One that owns any of the user's objects must end with `enter_user_code`, so
+    /// that it is destroyed on a callback thread.
+    class LoopOperation : public Job,
+                          public Operation,
+                          public std::enable_shared_from_this<LoopOperation> {
     public:
-        /// Whether `call_back` is to run at the end. A task that owns any of the user's objects
-        /// needs that, so that it is destroyed on a callback thread.
-        enum class Ending { quiet, calls_back };
-
-        explicit Task(LoopDriver& driver, Ending ending = Ending::quiet) noexcept
-            : driver_{driver}, ending_{ending} {}
+        explicit LoopOperation(LoopDriver& driver) noexcept
+            : Operation{Clock::now(), false}, driver_{driver} {}
 
         void wake() noexcept final { driver_.wake(*this); }
 
@@ -43,27 +44,35 @@ public:
         friend class LoopDriver;
 
         enum class State {
-            outside,  ///< It has not been spawned, or it has finished.
+            outside,  ///< It is on another thread, or it has finished.
             waiting,  ///< For its time, for a wake-up or for replies.
-            stepping, ///< Its operation is running, on the I/O thread or a callback thread.
+            stepping, ///< The I/O thread is running it.
             woken,    ///< The same, and a wake-up has come meanwhile.
         };
 
-        virtual Operation& operation() noexcept = 0;
+        void call_back() noexcept final {
+            for (resume(Clock::now(), true); !finished(); resume(Clock::now(), true)) {
+                try {
+                    return driver_.enter(shared_from_this());
+                } catch (...) {
+                    fail(std::current_exception());
+                }
+            }
+        }
 
         LoopDriver& driver_;
         Timetable::iterator entry_;
         std::vector<InFlight*> in_flight_; ///< Null for each that has been answered.
         std::size_t unanswered_ = 0;
-        std::unique_ptr<Step> next_step_; ///< A step that was taken on a callback thread.
         AbandonTimer abandon_;
         State state_ = State::outside;
-        Ending ending_;
+        bool step_is_new_ = false; ///< It took its step on another thread, and that is still to do.
+        Task<> task_;
     };
 
     /// `each_turn` does the thread's other work, and returns when it is next needed.
     LoopDriver(Router& router, CallbackRunner& callbacks, ConnectionObserver& observer,
-               std::function<Time(EventLoop&, Time)> each_turn) noexcept
+               std::function<Time(EventLoop&, Time)> each_turn)
         : router_{router}, callbacks_{callbacks}, observer_{observer}, each_turn_{
                                                                            std::move(each_turn)} {}
 
@@ -75,12 +84,11 @@ public:
         }
     }
 
-    /// Ends the thread. Tasks that have not finished fail with `reason`. One that another thread
+    /// Ends the thread. Operations that have not finished fail. One that another thread
     /// spawns meanwhile is not among them, and starts the thread again.
-    void stop(std::exception_ptr reason) noexcept {
+    void stop() noexcept {
         const std::lock_guard one_at_a_time{stop_mutex_}; // So that every caller waits for the end.
         std::unique_lock lock{mutex_};
-        reason_ = std::move(reason);
         stopping_ = stopped_ = true;
         Thread thread = std::move(thread_);
         interrupt(lock);
@@ -89,9 +97,9 @@ public:
         stopping_ = false;
         try {
             while (!latecomers_.empty()) {
-                enter(tasks_.insert(latecomers_.extract(latecomers_.begin())));
+                admit(tasks_.insert(latecomers_.extract(latecomers_.begin())));
             }
-            if (first_due(tasks_) < on_callback_thread) {
+            if (!tasks_.empty()) {
                 need_thread();
             }
         } catch (const std::exception&) {
@@ -102,17 +110,18 @@ public:
     [[nodiscard]] bool stopped() const noexcept { return stopped_; }
     [[nodiscard]] bool running() const noexcept { return running_; }
 
-    /// Tasks take their first steps in order of `when`. It throws if the thread cannot be started.
-    void spawn(const std::shared_ptr<Task>& task, Time when) {
-        std::unique_lock lock{mutex_};
-        if (!stopping_) {
-            need_thread();
-            enter(tasks_.emplace(when, task));
-            interrupt(lock);
-        } else if (this_thread_id() != thread_id_) {
-            // What the failing tasks themselves leave behind would keep the thread for ever.
-            latecomers_.emplace(when, task);
-        }
+    /// Puts on the loop the `Task<>` that `start(operation)` returns. It throws what that throws
+    /// before its first step, or if the thread cannot be started.
+    template <class Start> std::shared_ptr<LoopOperation> spawn(Start start) {
+        auto operation = std::make_shared<LoopOperation>(*this);
+        spawn(operation, start(*operation));
+        return operation;
+    }
+
+    /// The same for a `task` that has been started on `operation`.
+    void spawn(const std::shared_ptr<LoopOperation>& operation, Task<> task) {
+        operation->task_ = std::move(task);
+        operation->finished() ? operation->task_.get() : enter(operation);
     }
 
     /// Makes the thread call `each_turn` again before it sleeps.
@@ -130,12 +139,12 @@ public:
     Span last_replies_within{};
 
 private:
-    using State = Task::State;
+    using State = LoopOperation::State;
 
     /// A request on its way. It has a copy of the request, because a quorum's slow servers still
     /// need that after the task has had its result and moved on.
     struct InFlight : std::enable_shared_from_this<InFlight> {
-        InFlight(Task& its_task, Exchange& its_exchange)
+        InFlight(LoopOperation& its_task, Exchange& its_exchange)
             : task{its_task}, exchange{&its_exchange}, request{its_exchange.request},
               index{task.in_flight_.size()} {
             task.in_flight_.push_back(this);
@@ -157,22 +166,10 @@ private:
             }
         }
 
-        Task& task;
+        LoopOperation& task;
         Exchange* exchange; ///< Null once the task has had an answer.
         Request request;
         std::size_t index;
-    };
-
-    /// Takes one step of a task on a callback thread, where it may ask the user's retry policy.
-    struct PolicyStep final : Job {
-        explicit PolicyStep(std::shared_ptr<Task> its_task) noexcept : task{std::move(its_task)} {}
-
-        void call_back() noexcept override {
-            *task->next_step_ = task->operation().advance(Clock::now());
-            task->driver_.take_back(*task);
-        }
-
-        std::shared_ptr<Task> task;
     };
 
     void need_thread() {
@@ -184,8 +181,25 @@ private:
         }
     }
 
-    void enter(Timetable::iterator entry) noexcept {
-        Task& task = static_cast<Task&>(*entry->second);
+    /// First steps are carried out in the order in which they come here. A first sleep is cut
+    /// short, since a wake-up may have been missed; one that was to end earlier goes ahead of the
+    /// others.
+    void enter(const std::shared_ptr<LoopOperation>& task) {
+        const Time when = std::min(task->step().until, Clock::now());
+        task->step_is_new_ = task->step().kind != Step::Kind::sleep;
+        std::unique_lock lock{mutex_};
+        if (!stopping_) {
+            need_thread();
+            admit(tasks_.emplace(when, task));
+            interrupt(lock);
+        } else if (this_thread_id() != thread_id_) {
+            // What the failing operations themselves leave behind would keep the thread for ever.
+            latecomers_.emplace(when, task);
+        }
+    }
+
+    void admit(Timetable::iterator entry) noexcept {
+        auto& task = static_cast<LoopOperation&>(*entry->second);
         task.entry_ = entry;
         task.state_ = State::waiting;
         needed_until_ = stopped_ ? Clock::now() + linger : Time{};
@@ -201,7 +215,7 @@ private:
             if (stopping) {
                 fail_all(lock);
             }
-        } while (first_due(tasks_) < on_callback_thread);
+        } while (!tasks_.empty());
         thread_id_ = {};
         running_ = false;
     }
@@ -257,32 +271,35 @@ private:
         if (first_due(tasks_) > now) {
             return false;
         }
-        Task& task = static_cast<Task&>(*tasks_.begin()->second);
-        // A wake-up that came during a step on a callback thread still counts after it.
-        task.state_ = task.next_step_ ? State::woken : State::stepping;
+        auto& task = static_cast<LoopOperation&>(*tasks_.begin()->second);
+        task.state_ = State::stepping;
         lock.unlock();
-        const Step step = task.unanswered_ > 0 ? await_replies(loop, task, now)
-                          : task.next_step_    ? *std::exchange(task.next_step_, nullptr)
-                                               : task.operation().advance(now);
-        if (step.kind == Step::Kind::ask_policy) {
-            ask_policy(task);
-        } else if (step.finished()) {
-            lock.lock();
-            finish(task, lock);
+
+        Time until = never;
+        if (task.unanswered_ > 0) {
+            until = await_replies(loop, task, now);
         } else {
-            const Time until =
-                step.kind == Step::Kind::send ? send(loop, task, step.exchanges, now) : step.until;
-            lock.lock();
+            if (!std::exchange(task.step_is_new_, false)) {
+                task.resume(now, false);
+            }
+            until =
+                task.step().kind == Step::Kind::send ? send(loop, task, now) : task.step().until;
+        }
+
+        lock.lock();
+        if (task.step().kind == Step::Kind::send || task.step().kind == Step::Kind::sleep) {
             const bool woken = std::exchange(task.state_, State::waiting) == State::woken;
-            reschedule(tasks_, task.entry_, woken ? Time{} : std::min(until, until_woken));
+            reschedule(tasks_, task.entry_, woken ? Time{} : until);
+        } else {
+            leave(task, lock);
         }
         return true;
     }
 
     /// Returns when to look at the task again, if its replies have not come by then.
-    Time send(EventLoop& loop, Task& task, std::span<Exchange> exchanges, Time now) noexcept {
+    Time send(EventLoop& loop, LoopOperation& task, Time now) noexcept {
         task.in_flight_.clear();
-        for (Exchange& exchange : exchanges) {
+        for (Exchange& exchange : task.step().exchanges) {
             try {
                 const auto sent = std::make_shared<InFlight>(task, exchange);
                 if (!routine_connection && sent->request.lane == Request::routine_lane) {
@@ -301,12 +318,12 @@ private:
             }
         }
         task.abandon_ = {};
-        return task.unanswered_ == 0 ? now : task.abandon_.due(task.operation(), now);
+        return task.unanswered_ == 0 ? now : task.abandon_.due(task, now);
     }
 
     /// The task has been woken while it waits for replies, perhaps by a stop request.
-    Step await_replies(EventLoop& loop, Task& task, Time now) noexcept {
-        const Time due = task.abandon_.due(task.operation(), now);
+    Time await_replies(EventLoop& loop, LoopOperation& task, Time now) noexcept {
+        const Time due = task.abandon_.due(task, now);
         for (std::size_t index = 0; due <= now && index < task.in_flight_.size(); ++index) {
             if (InFlight* const sent = task.in_flight_[index]) {
                 const std::shared_ptr<InFlight> kept = sent->shared_from_this();
@@ -316,7 +333,7 @@ private:
                               .abandoned = true});
             }
         }
-        return Step::wait(due);
+        return due;
     }
 
     /// Sends the request's undo, if it has one, behind it on the same connections.
@@ -331,56 +348,33 @@ private:
         return true; // Some of it may have left.
     }
 
-    void ask_policy(Task& task) noexcept {
-        std::unique_lock lock{mutex_};
-        try {
-            task.next_step_ = std::make_unique<Step>(Step{Step::Kind::ask_policy});
-            auto job =
-                std::make_shared<PolicyStep>(std::static_pointer_cast<Task>(task.entry_->second));
-            reschedule(tasks_, task.entry_, on_callback_thread);
-            callbacks_.post_result(std::move(job));
-        } catch (const std::bad_alloc&) {
-            // The operation may not be resumed on this thread, so it ends here.
-            task.operation().fail(std::current_exception());
-            finish(task, lock);
-        }
-    }
-
-    void take_back(Task& task) noexcept {
-        std::unique_lock lock{mutex_};
-        if (!running_) {
-            fail(task, lock);
-            return;
-        }
-        reschedule(tasks_, task.entry_, Time{});
-        interrupt(lock);
-    }
-
-    void fail(Task& task, std::unique_lock<std::mutex>& lock) noexcept {
-        task.operation().fail(reason_);
-        finish(task, lock);
-    }
-
     void fail_all(std::unique_lock<std::mutex>& lock) noexcept {
-        while (first_due(tasks_) < on_callback_thread) {
-            fail(static_cast<Task&>(*tasks_.begin()->second), lock);
+        while (!tasks_.empty()) {
+            auto& task = static_cast<LoopOperation&>(*tasks_.begin()->second);
+            task.state_ = State::stepping;
+            lock.unlock();
+            task.fail(shut_down_);
+            if (task.step().kind != Step::Kind::user_code) {
+                task.resume(Clock::now(), false);
+            }
+            lock.lock();
+            leave(task, lock);
             lock.lock();
         }
     }
 
-    /// Takes the task off the loop, and unlocks.
-    void finish(Task& task, std::unique_lock<std::mutex>& lock) noexcept {
+    /// Takes an operation off the loop, to a callback thread unless it has finished; and unlocks.
+    void leave(LoopOperation& task, std::unique_lock<std::mutex>& lock) noexcept {
         task.state_ = State::outside;
         Timetable::node_type node = tasks_.extract(task.entry_);
         lock.unlock();
-        task.operation().unregister();
-        if (task.ending_ == Task::Ending::calls_back) {
+        if (!task.finished()) {
             callbacks_.post_result(std::move(node));
         }
     }
 
     /// Tasks that are woken go ahead of those whose time has come, in the order of their waking.
-    void wake(Task& task) noexcept {
+    void wake(LoopOperation& task) noexcept {
         std::unique_lock lock{mutex_};
         if (task.state_ == State::stepping) {
             task.state_ = State::woken;
@@ -398,11 +392,6 @@ private:
             interrupt_->set();
         }
     }
-
-    /// Where a task stands in the timetable while it is on a callback thread, and while it waits
-    /// without a limit. They differ so that stopping can leave the first kind alone.
-    static constexpr Time on_callback_thread = never;
-    static constexpr Time until_woken = never - Span{1};
 
     /// After a stop, the thread stays this long for the next task, which can use its connections.
     static constexpr Millis linger{100};
@@ -424,18 +413,12 @@ private:
     Timetable tasks_;      ///< Every task, by when it is to be resumed.
     Timetable latecomers_; ///< Those that were spawned while it was being stopped.
     Time needed_until_{};
-    std::exception_ptr reason_;
+    const std::exception_ptr shut_down_ =
+        std::make_exception_ptr(Error{Errc::cancelled, std::string{"redlock: "} + shut_down_text});
     bool asleep_ = false;
     bool notified_ = false;
 };
 
-/// A task that is its own operation, and has nothing to tell the user.
-class SimpleTask : public LoopDriver::Task, public Operation {
-public:
-    using Task::Task;
-
-private:
-    Operation& operation() noexcept final { return *this; }
-};
+using LoopOperation = LoopDriver::LoopOperation;
 
 } // namespace redlock::detail

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <redlock/detail/protocol/release.hpp>
-#include <redlock/detail/runtime/hold_calls.hpp>
+#include <redlock/detail/runtime/blocking_driver.hpp>
+#include <redlock/detail/runtime/counted.hpp>
+#include <redlock/detail/runtime/hold.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -10,143 +11,159 @@
 
 namespace redlock::detail {
 
-/// Ends a hold. Only the first one for a hold asks the server; the others repeat its answer.
-class ReleaseCall final : public HoldCall {
+/// Ends a hold, which is not trusted from the moment that this is made. Only the first call for a
+/// hold asks the server; the others repeat its answer. Call one of the `run` methods, and then
+/// `finish`.
+class ReleaseCall {
 public:
-    ReleaseCall(std::shared_ptr<Hold> hold, Waker& waker, Time deadline = never) noexcept
-        : HoldCall{std::move(hold)}, waker_{waker}, was_until_{hold_->give_up()},
-          deadline_{std::min(deadline, hold_->lease->config->io_deadline(Clock::now()))} {}
-
-    /// For a caller that does not ask how it went: where the hold allows it, the call only leaves
-    /// the release to the I/O thread. Call it before the first step.
-    void need_no_answer() noexcept { in_background_ = hold_->releases_in_background(); }
-
-    /// For a caller that goes on before the answer has come, and may try the key again.
-    void count_as_pending() {
-        if (was_until_) {
-            pending_.emplace(client_->releases, hold_->lease->config->key, Clock::now());
+    ReleaseCall(std::shared_ptr<Hold> hold, Time deadline) noexcept
+        : hold_{std::move(hold)}, deadline_{deadline} {
+        if (ClientServices* const client = hold_->client()) {
+            under_way_.emplace(client->calls);
         }
+        valid_until_ = hold_->give_up();
     }
 
-    ~ReleaseCall() override { ReleaseCall::unregister(); }
+    ReleaseCall(const ReleaseCall&) = delete;
+    ReleaseCall& operator=(const ReleaseCall&) = delete;
+    ~ReleaseCall() { settle(); }
 
-    void unregister() noexcept override {
-        if (was_until_ && !answer_) {
-            if (state_ == State::releasing && !in_background_) {
-                hold_->release_in_background(std::nullopt); // The call was cut short.
+    /// Whether it is the first for its hold.
+    [[nodiscard]] bool first() const noexcept { return valid_until_.has_value(); }
+
+    /// The release is sent after a loss too, since the key may outlast our trust in it.
+    Task<> run(Operation& operation) {
+        Lease& lease = *hold_->lease;
+        if (needs_request(operation.now())) {
+            std::optional<FifoSemaphore::Permit> turn;
+            while (operation.now() < deadline_ && !lease.writes_have_ended(turn, operation)) {
+                co_await operation.sleep_until(deadline_);
             }
-            const bool released = state_ == State::released || state_ == State::handed_over;
-            answer_ = hold_->lease->validity.lost() ? Release::lost
-                      : released                    ? Release::released
-                                                    : Release::unknown;
-            hold_->set_answer(*answer_);
+            Exchange exchange{hold_->release_request(), deadline_};
+            // If this has to be run again, finding no key will prove nothing.
+            const Time valid_until = std::exchange(*valid_until_, Time{});
+            co_await send(operation, *lease.config, exchange);
+            note(release_outcome(exchange.result, operation.now(), valid_until),
+                 exchange.result.fault, operation.now());
         }
-        turn_.reset();
-        pending_.reset();
-        HoldCall::unregister();
+        settle();
     }
 
+    /// With no memory for the first try, it makes one more. Unless the caller `needs_answer`, a
+    /// hold that allows it is only left to the I/O thread.
+    void run_blocking(BlockingOperation& operation, bool needs_answer) noexcept {
+        in_background_ = !needs_answer && hold_->releases_in_background();
+        if (in_background_ && first()) {
+            const bool passed_on = hold_->pass_on(*valid_until_, true);
+            outcome_ = passed_on ? ReleaseOutcome::released : ReleaseOutcome::unconfirmed;
+            if (!passed_on) {
+                hold_->release_in_background(valid_until_);
+            }
+        }
+        for (int tries = 0; tries < 2 && first() && !outcome_; ++tries) {
+            try {
+                operation.run(run(operation));
+            } catch (const std::exception&) {
+            }
+        }
+        settle();
+    }
+
+    /// Tells the user's code how it went.
     Release finish() noexcept {
+        settle();
+        HoldEvents& events = *hold_->events;
         if (in_background_) {
-            hold_->events->announce_loss();
-            hold_->events->close_own(deadline_);
+            events.announce_loss();
+            events.close_own(deadline_);
             return Release::unknown;
         }
-        if (!was_until_) {
+        if (!first()) {
             return hold_->inherited() ? Release::lost : hold_->await_answer(deadline_);
         }
-        HoldEvents& events = *hold_->events;
         events.announce_loss();
-        if (state_ == State::failed && machine_) {
-            events.emit(Event::Kind::error, machine_->fault().code(), machine_->fault().text);
+        if (fault_) {
+            events.emit(Event::Kind::error, fault_.code(), fault_.text);
         } else if (answer_ == Release::released) {
             events.emit(Event::Kind::released);
         } else if (answer_ == Release::unknown) {
             events.emit(Event::Kind::error, Errc::unreachable,
-                        state_ == State::unconfirmed ? unconfirmed_release_text
-                        : state_ == State::failed
-                            ? "the server has just left another release unanswered, so this one is "
-                              "sent in the background"
-                            : "the release was cut short by a shutdown or a lack of memory");
+                        !outcome_ ? "the release was cut short by a shutdown or a lack of memory"
+                        : outcome_ == ReleaseOutcome::unconfirmed
+                            ? unconfirmed_release_text
+                            : "the server has just left another release unanswered, so this one is "
+                              "sent in the background");
         }
         events.close(deadline_);
         return *answer_;
     }
 
-private:
-    using State = ReleaseMachine::State;
-
-    Step resume(Time now) override {
-        Lease& lease = *hold_->lease;
-        if (!was_until_) {
-            return Step::finish();
-        }
-        if (!machine_ && !turn_ && hold_->pass_on(*was_until_)) {
-            state_ = State::released;
-            if (in_background_) {
-                hold_->lock->backend->report_passed_on(lease);
+    /// Records the answer for the hold's other releases. If the call has been cut short, a Client
+    /// goes on in the background.
+    void settle() noexcept {
+        if (first() && !answer_) {
+            if (!outcome_) {
+                hold_->release_in_background(std::nullopt);
             }
-            return Step::finish();
+            const bool released =
+                outcome_ == ReleaseOutcome::released || outcome_ == ReleaseOutcome::handed_over;
+            answer_ = hold_->lease->validity.lost() ? Release::lost
+                      : released                    ? Release::released
+                                                    : Release::unknown;
+            hold_->set_answer(*answer_);
         }
-        if (in_background_) {
-            hold_->release_in_background(was_until_);
-            return Step::finish();
-        }
-        const auto& siblings = hold_->siblings_silent_until;
-        if (!machine_ && siblings && now < siblings->load()) {
-            state_ = State::failed;
-            return leave_to_background(true, now);
-        }
-        if (!machine_ && now < deadline_ && !lease.writes_have_ended(turn_, waker_)) {
-            return Step::wait(deadline_);
-        }
-        if (!machine_) {
-            machine_.emplace(*lease.config, hold_->release_request(), *was_until_, deadline_);
-        }
-        const Step step = machine_->resume(now);
-        state_ = machine_->state();
-        if (state_ == State::failed && machine_->fault().may_pass()) {
-            return leave_to_background(client_ != nullptr, now);
-        }
-        if (state_ == State::handed_over) {
-            hold_->lock->handed_over.store(now, std::memory_order_relaxed);
-        } else if (state_ == State::taken) {
-            lease.lose_in_hindsight();
-        }
-        if (step.finished()) {
-            hold_->lock->backend->note_release(*lease.config, state_ == State::taken);
-        }
-        return step;
+        under_way_.reset();
     }
 
-    Step leave_to_background(bool tell_siblings, Time now) {
-        if (tell_siblings && hold_->siblings_silent_until) {
+private:
+    bool needs_request(Time now) noexcept {
+        const auto& siblings = hold_->siblings_silent_until;
+        if (first() && hold_->pass_on(*valid_until_, false)) {
+            outcome_ = ReleaseOutcome::released;
+        } else if (first() && siblings && now < siblings->load()) {
+            outcome_ = ReleaseOutcome::failed;
+            leave_to_background(now);
+        }
+        return first() && !outcome_;
+    }
+
+    void note(ReleaseOutcome outcome, Fault& fault, Time now) {
+        outcome_ = outcome;
+        fault_ = std::move(fault);
+        if (outcome == ReleaseOutcome::handed_over) {
+            hold_->lock->handed_over.store(now, std::memory_order_relaxed);
+        } else if (outcome == ReleaseOutcome::taken) {
+            hold_->lose_in_hindsight();
+        }
+        if (ClientServices* const client = hold_->client()) {
+            fault_.may_pass() ? leave_to_background(now)
+                              : client->note_release(*hold_->lease->config);
+        }
+    }
+
+    void leave_to_background(Time now) noexcept {
+        if (hold_->siblings_silent_until) {
             hold_->siblings_silent_until->store(now + Millis{100});
         }
         hold_->release_in_background(std::nullopt);
-        return Step::finish();
     }
 
-    /// A release is safe to repeat, so it starts again.
-    Step abort(Time now) override {
-        if (state_ == State::released) {
-            return Step::finish();
-        }
-        was_until_ = machine_ ? Time{} : was_until_; // Finding no key would now prove nothing.
-        machine_.reset();
-        state_ = State::releasing;
-        return resume(now);
-    }
-
-    Waker& waker_;
-    std::optional<Time> was_until_; ///< Set if this is the hold's first release.
-    Time deadline_;
-    std::optional<ReleaseMachine> machine_;
-    State state_ = State::releasing;
+    const std::shared_ptr<Hold> hold_;
+    const Time deadline_;
+    std::optional<Counted> under_way_;
+    std::optional<Time> valid_until_; ///< For how long the hold was valid.
+    std::optional<ReleaseOutcome> outcome_;
     std::optional<Release> answer_;
-    std::optional<FifoSemaphore::Permit> turn_;
-    std::optional<PendingReleases::Entry> pending_;
+    Fault fault_;
     bool in_background_ = false;
 };
+
+/// `Guard::release`; or, unless the caller `needs_answer`, the end of a guard.
+inline Release release_blocking(const std::shared_ptr<Hold>& hold, bool needs_answer) noexcept {
+    BlockingOperation operation{*hold->lock->backend};
+    ReleaseCall call{hold, hold->lease->config->io_deadline(operation.now())};
+    call.run_blocking(operation, needs_answer);
+    return call.finish();
+}
 
 } // namespace redlock::detail

@@ -1,7 +1,10 @@
 #pragma once
 
-#include <redlock/detail/runtime/lease_tasks.hpp>
+#include <redlock/detail/runtime/hold_events.hpp>
 #include <redlock/detail/runtime/local_handover.hpp>
+#include <redlock/detail/runtime/loop_driver.hpp>
+#include <redlock/detail/runtime/renewal.hpp>
+#include <redlock/detail/runtime/tracker.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -13,7 +16,7 @@ namespace redlock::detail {
 /// Keeps a Client's leases: starts each renewal when it is due, and posts the loss of a lease that
 /// has run out or whose key has been deleted. It waits for no reply, so a hung server delays only
 /// its own locks.
-class Renewer final : public RenewalSchedule {
+class Renewer {
 public:
     Renewer(LoopDriver& driver, CallbackRunner& callbacks, Tracker& tracker, Counters& counters,
             LocalHandover& handover) noexcept
@@ -22,6 +25,14 @@ public:
 
     void keep(const std::shared_ptr<Lease>& lease) {
         const LockConfig& config = *lease->config;
+        if (config.topology == Topology::quorum) {
+            lease->restore_on = [this, weak = std::weak_ptr{lease}](std::size_t server) {
+                if (const std::shared_ptr<Lease> kept = weak.lock()) {
+                    driver_.spawn(
+                        [&](Operation& operation) { return restore(operation, kept, server); });
+                }
+            };
+        }
         std::unique_lock lock{mutex_};
         if (closed_) {
             throw Error{Errc::cancelled, std::string{"redlock: "} + shut_down_text};
@@ -80,16 +91,6 @@ public:
         }
     }
 
-    /// What starts restoring `lease` on one server of a quorum. It is empty elsewhere.
-    [[nodiscard]] OnDissent restorer(const std::shared_ptr<Lease>& lease) {
-        if (lease->config->topology != Topology::quorum) {
-            return {};
-        }
-        return [this, lease](std::size_t server) {
-            driver_.spawn(std::make_shared<Restoration>(driver_, lease, server), Time{});
-        };
-    }
-
     /// Does what is due, on the I/O thread. Returns when to call it again.
     Time poll(Time now) noexcept {
         const std::lock_guard lock{mutex_};
@@ -137,9 +138,9 @@ private:
             const Span patience = std::max<Span>((until - now) / 2, Span{config.ttl} / 6);
             try {
                 if (now - lease->began.load() < config.max_hold) {
-                    driver_.spawn(std::make_shared<Renewal>(driver_, *this, callbacks_, lease,
-                                                            now + patience, restorer(lease)),
-                                  Time{});
+                    driver_.spawn([&](Operation& operation) {
+                        return renew_once(operation, lease, now + patience);
+                    });
                 }
             } catch (const std::bad_alloc&) {
                 lease->renew_at = now + Millis{10};
@@ -152,16 +153,56 @@ private:
     }
 
     void start_tracking(const std::shared_ptr<Lease>& lease, Time now) noexcept try {
-        const auto task = std::make_shared<DeletionWatch>(driver_, *this, tracker_, lease);
-        driver_.spawn(task, Time{});
-        lease->tracking = task;
+        lease->tracking = driver_.spawn(
+            [&](Operation& operation) { return watch_for_deletion(operation, lease); });
         lease->track_at = never;
     } catch (const std::bad_alloc&) {
         lease->track_at = now + Millis{10};
     }
 
-    /// The I/O thread calls `poll` again before it sleeps, so it need not be told.
-    void renew_at(Lease& lease, Time when) noexcept override {
+    Task<> renew_once(Operation& operation, std::shared_ptr<Lease> lease, Time deadline) {
+        const Millis ttl = lease->config->ttl;
+        Exchange exchange{.deadline = deadline};
+        try {
+            co_await operation.sleep_until(
+                Time{}); // It leaves the mutex, and goes ahead of others.
+            co_await renew(operation, *lease, ttl, exchange, Retries::none);
+        } catch (const std::bad_alloc&) {
+            exchange.result = {out_of_memory()};
+        }
+        renew_at(*lease, next_renewal(exchange.result, operation.now(), ttl));
+        if (lease->observed && lease->validity.valid()) {
+            tell_of_renewal(lease, exchange.result.fault);
+        }
+    }
+
+    void tell_of_renewal(const std::shared_ptr<Lease>& lease, const Fault& fault) {
+        callbacks_.post_event([lease, fault] {
+            if (const auto events = std::static_pointer_cast<HoldEvents>(lease->events.lock());
+                events && lease->validity.valid()) {
+                events->emit(fault ? Event::Kind::error : Event::Kind::renewed,
+                             fault ? fault.code() : std::error_code{}, fault.text);
+            }
+        });
+    }
+
+    /// Asks whether the key still holds the token, each time that it changes, until the lease ends.
+    Task<> watch_for_deletion(Operation& operation, std::shared_ptr<Lease> lease) {
+        Tracker::Key key{tracker_, *lease->config, operation};
+        Prober prober{*lease->config, verify_request(*lease->config, lease->token)};
+        const auto wanted = [&] { return lease->validity.valid(); };
+        const auto on_result = [&](const Result& result) {
+            if (!result.fault && !result.yes) {
+                lease->lose(Lease::Loss::taken);
+                renew_at(*lease, never);
+            }
+        };
+        co_await prober.run(operation, key, wanted, on_result);
+    }
+
+    /// It also notices if the lease has ended. The I/O thread calls `poll` again before it sleeps,
+    /// so it need not be told.
+    void renew_at(Lease& lease, Time when) noexcept {
         const std::lock_guard lock{mutex_};
         if (lease.entry) {
             lease.renew_at = when;

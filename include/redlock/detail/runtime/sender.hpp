@@ -68,16 +68,25 @@ public:
 
 private:
     /// Sends a blocking caller's exchanges from the I/O thread.
-    class Relay final : public SimpleTask {
+    class Relay final : public LoopOperation {
     public:
-        Relay(LoopDriver& driver, std::span<Exchange> exchanges, const Operation* caller) noexcept
-            : SimpleTask{driver}, exchanges_{exchanges}, caller_{caller} {}
+        Relay(LoopDriver& driver, const Operation* caller) noexcept
+            : LoopOperation{driver}, caller_{caller} {}
 
         [[nodiscard]] bool stopped() const noexcept override {
             return caller_ != nullptr && caller_->stopped();
         }
 
-        void unregister() noexcept override { done_.wake(); }
+        Task<> run(std::span<Exchange> exchanges) {
+            try {
+                co_await sleep_until(now());
+                sent_ = true;
+                co_await send(exchanges);
+            } catch (const Error&) {
+                // The driver has been stopped.
+            }
+            done_.wake();
+        }
 
         /// False if the driver was stopped before it sent anything.
         bool wait() {
@@ -90,11 +99,6 @@ private:
         }
 
     private:
-        Step resume(Time /*now*/) override {
-            return std::exchange(sent_, true) ? Step::finish() : Step::send(exchanges_);
-        }
-
-        std::span<Exchange> exchanges_;
         const Operation* caller_;
         Signal done_;
         bool sent_ = false;
@@ -139,9 +143,9 @@ private:
         if (Clock::now() >= exchanges.front().deadline) {
             return false;
         }
-        const auto task = std::make_shared<Relay>(driver_, exchanges, operation);
-        driver_.spawn(task, Clock::now());
-        return task->wait();
+        const auto relay = std::make_shared<Relay>(driver_, operation);
+        driver_.spawn(relay, relay->run(exchanges));
+        return relay->wait();
     }
 
     Router& router_;

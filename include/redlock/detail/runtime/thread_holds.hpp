@@ -62,10 +62,11 @@ public:
             }
             return false;
         }
-        Signal signal;
-        std::unique_ptr<AcquireCall> call;
-        const bool held = enter(lock, budget, signal, call);
-        call->report();
+        BlockingOperation operation{*lock->backend};
+        budget.begin(operation.now());
+        AcquireCall call{lock, budget};
+        const bool held = enter(operation, call);
+        call.report();
         return held;
     }
 
@@ -81,28 +82,26 @@ public:
             taken.splice(taken.end(), held_, entry);
         }
         inside_.release(weight_of(mode));
-        Signal signal;
-        std::optional<ReleaseCall> call;
         const std::shared_ptr<Hold> hold = GuardAccess::hold(taken.front().guard);
+        const int turn = mode == Mode::exclusive ? everything : 0;
+        if (!hold) {
+            turn_.release(turn);
+            return true;
+        }
         // The next thread goes on after the release, so that it finds the key free; and before the
         // callbacks, which may lock again or destroy this object. But a thread that is to be passed
         // the hold needs its turn first.
-        const bool turn_first = hold && hold->lease->config->hands_over_locally();
-        if (hold) {
-            call.emplace(hold, signal).need_no_answer();
+        BlockingOperation operation{*hold->lock->backend};
+        const LockConfig& config = *hold->lease->config;
+        ReleaseCall call{hold, config.io_deadline(operation.now())};
+        if (turn > 0 && config.hands_over_locally()) {
+            turn_.release(turn);
         }
-        if (mode == Mode::exclusive && turn_first) {
-            turn_.release(everything);
+        call.run_blocking(operation, false);
+        if (turn > 0 && !config.hands_over_locally()) {
+            turn_.release(turn);
         }
-        if (call) {
-            run_blocking(*call, *hold->lock->backend, signal);
-        }
-        if (mode == Mode::exclusive && !turn_first) {
-            turn_.release(everything);
-        }
-        if (call) {
-            call->finish();
-        }
+        call.finish();
         return true;
     }
 
@@ -117,25 +116,27 @@ private:
             [self = identify_()](const Entry& entry) { return entry.thread == self; });
     }
 
-    bool enter(const std::shared_ptr<Lock>& lock, RetryBudget& budget, Signal& signal,
-               std::unique_ptr<AcquireCall>& call) {
+    bool enter(BlockingOperation& operation, AcquireCall& call) {
         const auto acquire_once = [&](const FifoSemaphore::Permit& permit) {
-            call = lock->backend->make_acquire({signal}, lock, budget, {&permit});
-            run_blocking(*call, *lock->backend, signal);
-            return GuardAccess::make(call->hold());
+            call.permit = &permit;
+            acquire_blocking(operation, call);
+            return GuardAccess::make(call.hold);
         };
-        const Mode mode = lock->config->kind.shared() ? Mode::shared : Mode::exclusive;
+        const Mode mode = call.lock->config->kind.shared() ? Mode::shared : Mode::exclusive;
         std::list<Entry> entry;
         Guard& guard = entry.emplace_back(Entry{.thread = identify_(), .mode = mode}).guard;
-        FifoSemaphore::Permit turn{turn_, weight_of(mode), signal};
+        FifoSemaphore::Permit turn{turn_, weight_of(mode), operation};
         if (guard = acquire_once(turn); !guard) {
             return false;
         }
-        FifoSemaphore::Permit inside{inside_, weight_of(mode), signal};
+        FifoSemaphore::Permit inside{inside_, weight_of(mode), operation};
         if (!inside.granted()) {
             // A reader of this object has lost its hold and is still inside. We wait for it without
             // the key, and the user never hears of this first grant.
             guard.release();
+            call.hold = nullptr;
+            call.result = {};
+            operation.read_clock();
             if (guard = acquire_once(inside); !guard) {
                 return false;
             }

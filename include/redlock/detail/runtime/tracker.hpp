@@ -10,6 +10,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -38,15 +39,20 @@ public:
     /// One party's interest in one key. It is woken whenever its `status` may have changed.
     class Key {
     public:
-        Key(Tracker& tracker, const LockConfig& config, Waker& waker)
-            : tracker_{tracker}, config_{config}, waker_{waker}, entry_{tracker.keys_.emplace(
-                                                                     config.key, this)} {}
+        /// It touches the tracker only from its first `status` on, so any thread may make it.
+        Key(Tracker& tracker, const LockConfig& config, Waker& waker) noexcept
+            : tracker_{tracker}, config_{config}, waker_{waker} {}
         Key(const Key&) = delete;
         Key& operator=(const Key&) = delete;
-        ~Key() { tracker_.keys_.erase(entry_); }
+        ~Key() {
+            if (entry_) {
+                tracker_.keys_.erase(*entry_);
+            }
+        }
 
         /// Also follows the key to the servers that have it now, and has them connected to.
         [[nodiscard]] Tracking status() {
+            entry_ = entry_ ? entry_ : tracker_.keys_.emplace(config_.key, this);
             find_servers();
             Tracking tracking{.lapsed = interrupted_, .keys = tracker_.keys_.size()};
             std::size_t accepted = 0;
@@ -140,7 +146,7 @@ public:
         Tracker& tracker_;
         const LockConfig& config_;
         Waker& waker_;
-        std::multimap<std::string_view, Key*>::iterator entry_;
+        std::optional<std::multimap<std::string_view, Key*>::iterator> entry_;
         std::vector<Server*> servers_;
         std::vector<std::shared_ptr<Registration>> registrations_;
         bool interrupted_ = false; ///< A registration has ended since the last `arm`.

@@ -1,134 +1,135 @@
 #pragma once
 
-#include <redlock/detail/protocol/inspect.hpp>
-#include <redlock/detail/runtime/look_task.hpp>
+#include <redlock/detail/runtime/loop_driver.hpp>
+#include <redlock/detail/runtime/tracker.hpp>
 #include <redlock/detail/runtime/watch_events.hpp>
 
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <utility>
-#include <vector>
 
 namespace redlock::detail {
 
-/// A Client's watches. Those of one key share one task, and so its reads.
+/// A Client's watches. Those of one key share one operation, and so its reads.
 class Watches {
 public:
     Watches(LoopDriver& driver, Tracker& tracker, Router& router) noexcept
         : driver_{driver}, tracker_{tracker}, router_{router} {}
 
-    /// `events` is told what the looks find that begin from now on, until it is removed.
+    /// `events` is told what the probes find that begin from now on, until it is removed.
     void add(const std::shared_ptr<const LockConfig>& config,
              const std::shared_ptr<WatchEvents>& events) {
         const std::lock_guard lock{mutex_};
-        auto found = tasks_.find(name_of(*config));
-        const bool first = found == tasks_.end();
-        if (first) {
-            found = tasks_.emplace(name_of(*config), std::make_shared<Task>(*this, config)).first;
+        const auto found = groups_.find(name_of(*config));
+        const auto group =
+            found != groups_.end() ? found->second : std::make_shared<Group>(Group{config});
+        if (found == groups_.end()) {
+            // If anything throws after this, the operation finds no member and ends.
+            group->operation =
+                driver_.spawn([&](Operation& operation) { return run(operation, group); });
         }
-        Task& task = *found->second;
+        group->members.emplace(events, Clock::now());
         try {
-            task.members.emplace(events, Clock::now());
-            first ? driver_.spawn(found->second, Clock::now()) : task.wake();
-            task.has_newcomer = true;
+            groups_.emplace(name_of(*group->config), group);
         } catch (...) {
-            if (first) {
-                tasks_.erase(found);
-            }
+            group->members.erase(events);
             throw;
         }
+        group->has_newcomer = true;
+        group->wake();
     }
 
     void remove(const LockConfig& config, const std::shared_ptr<WatchEvents>& events) noexcept {
         const std::lock_guard lock{mutex_};
-        const auto found = tasks_.find(name_of(config));
-        Task& task = *found->second;
-        task.members.erase(events);
-        if (task.members.empty()) {
-            task.wake();
-            tasks_.erase(found);
+        const auto found = groups_.find(name_of(config));
+        Group& group = *found->second;
+        group.members.erase(events);
+        if (group.members.empty()) {
+            group.wake();
+            groups_.erase(found);
         }
     }
 
 private:
-    /// The key, and the one setting that changes its looks.
+    /// The watches of one key. The mutex guards it.
+    struct Group {
+        std::shared_ptr<const LockConfig> config;
+        std::map<std::shared_ptr<WatchEvents>, Time> members{}; ///< With when each was added.
+        std::weak_ptr<Waker> operation{};
+        bool has_newcomer = false;
+
+        void wake() const noexcept {
+            if (const std::shared_ptr<Waker> waker = operation.lock()) {
+                waker->wake();
+            }
+        }
+    };
+
+    /// The key, and the one setting that changes its probes.
     using Name = std::pair<std::string_view, Span>;
 
     static Name name_of(const LockConfig& config) noexcept {
         return {config.key, config.io_timeout};
     }
 
-    class Task final : public LookTask {
-    public:
-        Task(Watches& owner, const std::shared_ptr<const LockConfig>& config)
-            : LookTask{owner.driver_, owner.tracker_, config, inspect_request(*config)},
-              owner_{owner} {}
-
-        // These two are guarded by the owner's mutex.
-        std::map<std::shared_ptr<WatchEvents>, Time> members; ///< With when each was added.
-        bool has_newcomer = false;
-
-    private:
-        [[nodiscard]] bool wanted(LookMachine& look) noexcept override {
-            const std::lock_guard lock{owner_.mutex_};
-            if (look.state() == LookMachine::State::idle && std::exchange(has_newcomer, false)) {
-                look.look_by(Time{});
+    Task<> run(Operation& operation, std::shared_ptr<Group> group) {
+        Tracker::Key key{tracker_, *group->config, operation};
+        Prober prober{*group->config, inspect_request(*group->config)};
+        const auto wanted = [&] {
+            const std::lock_guard lock{mutex_};
+            if (std::exchange(group->has_newcomer, false)) {
+                prober.probe_by(Time{});
             }
-            return !members.empty() && !owner_.driver_.stopped();
-        }
+            return !group->members.empty() && !driver_.stopped();
+        };
+        const auto on_result = [&](const Result& result) {
+            take_result(*group, prober, result, operation.now());
+        };
+        co_await prober.run(operation, key, wanted, on_result);
+    }
 
-        void on_look(LookMachine& look, Time now) override {
-            const Result& result = look.result();
-            if (result.fault) {
-                // The first failure is usually a connection that died while it was idle.
-                if (look.failures() >= (result.fault.transient() ? 2 : 1)) {
-                    tell(look, [&](WatchEvents& events) { events.failed(result.fault); });
-                }
-                return;
-            }
+    void take_result(Group& group, Prober& prober, const Result& result, Time now) {
+        std::shared_ptr<const std::optional<Holder>> found;
+        if (!result.fault) {
             std::optional<Holder> holder = holder_in(result);
             // A server reports an expiry only when it gets round to deleting the key.
-            look.look_by(first_expiry(result, now));
+            prober.probe_by(first_expiry(result, now));
             // Nothing is written when one of several readers expires, or when a master is replaced.
             if ((holder && holder->count > 1) || master_can_change()) {
-                look.expect_unreported_change();
+                prober.expect_unreported_change();
             }
             // A reservation is nobody. Several may hide a holder, and all end within a second.
             if (holder && holder->reserved && holder->count > 1) {
                 return;
             }
-            const auto found = std::make_shared<const std::optional<Holder>>(
+            found = std::make_shared<const std::optional<Holder>>(
                 holder && holder->reserved ? std::nullopt : std::move(holder));
-            tell(look, [&](WatchEvents& events) { events.found(found); });
+        } else if (result.fault.transient() && prober.failures() < 2) {
+            return; // The first failure is usually a connection that died while it was idle.
         }
-
-        template <class Tell> void tell(const LookMachine& look, Tell each) {
-            const std::lock_guard lock{owner_.mutex_};
-            for (const auto& [events, added] : members) {
-                if (added <= look.began()) {
-                    each(*events);
-                } else {
-                    has_newcomer = true; // It came just as this look was decided on.
-                }
+        const std::lock_guard lock{mutex_};
+        for (const auto& [events, added] : group.members) {
+            if (added <= prober.began()) {
+                found ? events->found(found) : events->failed(result.fault);
+            } else {
+                group.has_newcomer = true; // It came just as this probe was decided on.
             }
         }
+    }
 
-        [[nodiscard]] bool master_can_change() const {
-            const Inventory::Layout layout = owner_.router_.inventory().layout;
-            return layout != Inventory::Layout::single && layout != Inventory::Layout::quorum;
-        }
-
-        Watches& owner_;
-    };
+    [[nodiscard]] bool master_can_change() const {
+        const Inventory::Layout layout = router_.inventory().layout;
+        return layout != Inventory::Layout::single && layout != Inventory::Layout::quorum;
+    }
 
     LoopDriver& driver_;
     Tracker& tracker_;
     Router& router_;
     std::mutex mutex_;
-    std::map<Name, std::shared_ptr<Task>> tasks_; ///< Each name points into its task.
+    std::map<Name, std::shared_ptr<Group>> groups_; ///< Each name points into its group.
 };
 
 } // namespace redlock::detail
