@@ -49,7 +49,7 @@ template <RetryPolicy Retry>
 } // namespace redlock
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
-#include <redlock/detail/runtime/acquire_all.ipp>
+#include <redlock/detail/impl/acquire_all.ipp>
 #endif
 
 #include <redlock/detail/os/pop_macros.hpp>

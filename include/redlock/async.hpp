@@ -6,7 +6,7 @@
 
 #include <redlock/backoff.hpp>
 #include <redlock/detail/protocol/budget.hpp>
-#include <redlock/detail/runtime/awaiter.hpp>
+#include <redlock/detail/runtime/async/awaiter.hpp>
 #include <redlock/detail/runtime/server.hpp>
 #include <redlock/guard.hpp>
 #include <redlock/options.hpp>
@@ -69,15 +69,15 @@ private:
 };
 
 namespace detail {
-struct Lock;
-REDLOCK_DECL Async<Guard> async_acquire_lock(const std::shared_ptr<Lock>& lock, RetryBudget budget,
-                                             std::stop_token stop);
+struct LockState;
+REDLOCK_DECL Async<Guard> async_acquire_lock(const std::shared_ptr<LockState>& lock,
+                                             RetryBudget budget, std::stop_token stop);
 REDLOCK_DECL Async<std::vector<Guard>> async_acquire_keys(const Server& server,
                                                           std::vector<std::string> keys,
                                                           const Options& options,
                                                           RetryBudget budget, std::stop_token stop);
 REDLOCK_DECL Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold);
-REDLOCK_DECL Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Span span);
+REDLOCK_DECL Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duration span);
 REDLOCK_DECL Async<bool> async_write(const std::shared_ptr<Hold>& hold,
                                      const std::vector<std::vector<std::string>>& commands);
 REDLOCK_DECL Async<Release> async_release(const std::shared_ptr<Hold>& hold);
@@ -111,13 +111,13 @@ template <class> Async<Release> Guard::async_release() { return detail::async_re
 
 template <class Rep, class Period>
 Async<bool> Guard::async_extend(std::chrono::duration<Rep, Period> ttl) {
-    return detail::async_extend(hold_, detail::to_span(ttl));
+    return detail::async_extend(hold_, detail::to_duration(ttl));
 }
 
 } // namespace redlock
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
-#include <redlock/detail/runtime/async.ipp>
+#include <redlock/detail/impl/async.ipp>
 #endif
 
 #include <redlock/detail/os/pop_macros.hpp>

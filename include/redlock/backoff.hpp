@@ -23,7 +23,7 @@ namespace redlock {
 template <class P>
 concept RetryPolicy = std::copy_constructible<P> &&
     requires(P policy, int attempt, std::chrono::milliseconds waited) {
-    detail::to_span(policy.delay(attempt));
+    detail::to_duration(policy.delay(attempt));
     { policy.gives_up(attempt, waited) } -> std::convertible_to<bool>;
 };
 

@@ -87,7 +87,7 @@ public:
     /// On return the Client has no thread left, except one that is stuck in a callback.
     template <class Rep, class Period>
     void shutdown(std::chrono::duration<Rep, Period> grace) const {
-        shut_down(detail::to_span(grace));
+        shut_down(detail::to_duration(grace));
     }
 
     /// Lets a Client stand where a lock's constructor takes a server.
@@ -101,7 +101,7 @@ private:
     explicit Client(std::in_place_t /*tag*/, std::shared_ptr<detail::Backend> core) noexcept
         : server_{std::move(core)} {}
 
-    REDLOCK_DECL void shut_down(detail::Span grace) const;
+    REDLOCK_DECL void shut_down(detail::Duration grace) const;
 
     detail::Server server_;
 };
@@ -109,7 +109,7 @@ private:
 } // namespace redlock
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
-#include <redlock/detail/runtime/client.ipp>
+#include <redlock/detail/impl/client.ipp>
 #endif
 
 #include <redlock/detail/os/pop_macros.hpp>

@@ -68,7 +68,7 @@ public:
 
     /// How long `valid()` will last without another renewal.
     [[nodiscard]] std::chrono::milliseconds remaining() const noexcept {
-        return detail::to_millis(detail::to_span(until() - detail::Clock::now()));
+        return detail::to_millis(detail::to_duration(until() - detail::Clock::now()));
     }
 
     /// Stops when the hold is lost, never because it is released. On a Client that is before the
@@ -87,7 +87,7 @@ public:
     /// Makes the hold last at least `ttl` from now; it never shortens one. False: it has been lost.
     /// If the server cannot be asked, it throws, and the hold lasts as long as it would have.
     template <class Rep, class Period> bool extend(std::chrono::duration<Rep, Period> ttl) {
-        return extend_by(detail::to_span(ttl));
+        return extend_by(detail::to_duration(ttl));
     }
 
     /// Runs `commands` on the lock's server, in one atomic step, only if the key still holds this
@@ -135,7 +135,7 @@ private:
     [[nodiscard]] REDLOCK_DECL detail::Time until() const noexcept;
 
     REDLOCK_DECL void let_go() noexcept;
-    REDLOCK_DECL bool extend_by(detail::Span ttl);
+    REDLOCK_DECL bool extend_by(detail::Duration ttl);
 
     std::shared_ptr<detail::Hold> hold_;
 };
@@ -153,7 +153,7 @@ REDLOCK_DECL void discard(Guard& guard) noexcept;
 } // namespace redlock
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
-#include <redlock/detail/runtime/guard.ipp>
+#include <redlock/detail/impl/guard.ipp>
 #endif
 
 #include <redlock/detail/os/pop_macros.hpp>

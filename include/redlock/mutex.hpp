@@ -24,7 +24,7 @@
 
 // How it works: every way to take the lock runs detail/protocol/acquire.hpp, which has the SET and
 // the retry. Every way to give it back runs detail/protocol/release.hpp, which has the
-// compare-and-delete. detail/runtime/lock.ipp connects the methods below to those two.
+// compare-and-delete. detail/impl/lock.ipp connects the methods below to those two.
 
 namespace redlock {
 
@@ -60,7 +60,7 @@ public:
     void lock() { core_.lock(Side::main, budget()); }
 
     /// One attempt. False for the thread that holds it, too.
-    [[nodiscard]] bool try_lock() { return try_lock_for(detail::Span::zero()); }
+    [[nodiscard]] bool try_lock() { return try_lock_for(detail::Duration::zero()); }
 
     /// Waits for at most `wait`, whatever the policy's bound. `max()` is for ever.
     template <class Rep, class Period>
@@ -71,7 +71,7 @@ public:
     /// The clock is read once: a later change to it does not move the deadline.
     template <class Clock, class Duration>
     [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> deadline) {
-        return try_lock_for(detail::span_until(deadline));
+        return try_lock_for(detail::time_until(deadline));
     }
 
     /// For a thread that is not the holder it has no effect, and sends an `error` event. To learn
@@ -88,7 +88,7 @@ public:
     }
 
     /// One attempt. An empty guard means busy.
-    Guard try_acquire() { return try_acquire_for(detail::Span::zero()); }
+    Guard try_acquire() { return try_acquire_for(detail::Duration::zero()); }
 
     /// Empty if the lock is still busy after `wait`, or on a stop request.
     template <class Rep, class Period>
@@ -100,7 +100,7 @@ public:
     template <class Clock, class Duration>
     Guard try_acquire_until(std::chrono::time_point<Clock, Duration> deadline,
                             std::stop_token stop = {}) {
-        return try_acquire_for(detail::span_until(deadline), std::move(stop));
+        return try_acquire_for(detail::time_until(deadline), std::move(stop));
     }
 
     /// `acquire` and `try_acquire_for` as an `Async<Guard>`; they need <redlock/async.hpp> and a
@@ -119,8 +119,8 @@ public:
     /// only one adopter wins. Empty if the key does not hold `token`. If it throws, the hold
     /// may have been taken over and released.
     Guard adopt(std::string_view token) {
-        return detail::BasicLock::acquire(core_.of(Side::main), budget(detail::Span::zero()), {},
-                                          &token);
+        return detail::BasicLock::acquire(core_.of(Side::main), budget(detail::Duration::zero()),
+                                          {}, &token);
     }
 
     [[nodiscard]] const std::string& key() const noexcept { return core_.key(); }
@@ -167,13 +167,14 @@ protected:
 
     /// For a call that waits for `wait`.
     template <class Duration> [[nodiscard]] detail::RetryBudget budget(Duration wait) const {
-        return detail::RetryBudget{retry_, detail::to_span(wait)};
+        return detail::RetryBudget{retry_, detail::to_duration(wait)};
     }
 
     /// A template, so that only a program that calls it needs <redlock/async.hpp>.
     template <class Budget>
-    static detail::AsyncGuard<Retry> make_async_acquire(const std::shared_ptr<detail::Lock>& lock,
-                                                        Budget&& patience, std::stop_token stop) {
+    static detail::AsyncGuard<Retry>
+    make_async_acquire(const std::shared_ptr<detail::LockState>& lock, Budget&& patience,
+                       std::stop_token stop) {
         return async_acquire_lock(lock, std::forward<Budget>(patience), std::move(stop));
     }
 

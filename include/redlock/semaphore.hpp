@@ -86,7 +86,7 @@ private:
         return limit;
     }
 
-    std::shared_ptr<detail::Lock> lock_for(int permits) {
+    std::shared_ptr<detail::LockState> lock_for(int permits) {
         return this->core().with_permits(permits, limit_);
     }
 

@@ -57,7 +57,7 @@ public:
 
     void lock_shared() { this->core().lock(detail::Side::reader, this->budget()); }
 
-    [[nodiscard]] bool try_lock_shared() { return try_lock_shared_for(detail::Span::zero()); }
+    [[nodiscard]] bool try_lock_shared() { return try_lock_shared_for(detail::Duration::zero()); }
 
     template <class Rep, class Period>
     [[nodiscard]] bool try_lock_shared_for(std::chrono::duration<Rep, Period> wait) {
@@ -66,7 +66,7 @@ public:
 
     template <class Clock, class Duration>
     [[nodiscard]] bool try_lock_shared_until(std::chrono::time_point<Clock, Duration> deadline) {
-        return try_lock_shared_for(detail::span_until(deadline));
+        return try_lock_shared_for(detail::time_until(deadline));
     }
 
     void unlock_shared() noexcept { this->core().unlock(detail::Side::reader); }
@@ -75,7 +75,7 @@ public:
         return detail::BasicLock::acquire(reader(), this->budget(), stop);
     }
 
-    Guard try_acquire_shared() { return try_acquire_shared_for(detail::Span::zero()); }
+    Guard try_acquire_shared() { return try_acquire_shared_for(detail::Duration::zero()); }
 
     template <class Rep, class Period>
     Guard try_acquire_shared_for(std::chrono::duration<Rep, Period> wait,
@@ -86,7 +86,7 @@ public:
     template <class Clock, class Duration>
     Guard try_acquire_shared_until(std::chrono::time_point<Clock, Duration> deadline,
                                    std::stop_token stop = {}) {
-        return try_acquire_shared_for(detail::span_until(deadline), std::move(stop));
+        return try_acquire_shared_for(detail::time_until(deadline), std::move(stop));
     }
 
     detail::AsyncGuard<Retry> async_acquire_shared(std::stop_token stop = {}) {
@@ -100,7 +100,8 @@ public:
     }
 
     Guard adopt_shared(std::string_view token) {
-        return detail::BasicLock::acquire(reader(), this->budget(detail::Span::zero()), {}, &token);
+        return detail::BasicLock::acquire(reader(), this->budget(detail::Duration::zero()), {},
+                                          &token);
     }
 
     /// Turns a writer's hold into a reader's, with no other writer in between, and lets in the
@@ -111,11 +112,11 @@ public:
     /// nothing: the call releases what is left, which can take one more `io_timeout`. The guard of
     /// a reader or of another key throws `std::invalid_argument`, and is kept.
     Guard downgrade(Guard&& writer) {
-        return this->core().downgrade(std::move(writer), this->budget(detail::Span::zero()));
+        return this->core().downgrade(std::move(writer), this->budget(detail::Duration::zero()));
     }
 
 private:
-    const std::shared_ptr<detail::Lock>& reader() noexcept {
+    const std::shared_ptr<detail::LockState>& reader() noexcept {
         return this->core().of(detail::Side::reader);
     }
 };

@@ -8,13 +8,13 @@
 // source file. Exactly one of them includes this header. The CMake target redlock::compiled does
 // both.
 
-#include <redlock/detail/fake/fake.ipp>
-#include <redlock/detail/runtime/acquire_all.ipp>
-#include <redlock/detail/runtime/async.ipp>
-#include <redlock/detail/runtime/client.ipp>
-#include <redlock/detail/runtime/guard.ipp>
-#include <redlock/detail/runtime/lock.ipp>
-#include <redlock/detail/runtime/url.ipp>
+#include <redlock/detail/impl/acquire_all.ipp>
+#include <redlock/detail/impl/async.ipp>
+#include <redlock/detail/impl/client.ipp>
+#include <redlock/detail/impl/fake.ipp>
+#include <redlock/detail/impl/guard.ipp>
+#include <redlock/detail/impl/lock.ipp>
+#include <redlock/detail/impl/url.ipp>
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
 #error "<redlock/src.hpp> needs REDLOCK_SEPARATE_COMPILATION to be defined in every source file"

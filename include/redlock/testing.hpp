@@ -57,21 +57,21 @@ public:
     /// and the next waiter is let in. The time limits of calls that are waiting do not move.
     template <class Rep, class Period>
     void advance(std::chrono::duration<Rep, Period> duration) const {
-        advance_by(detail::to_span(duration));
+        advance_by(detail::to_duration(duration));
     }
 
     /// Every command that `Guard::write` has run, in order. The Fake only records them.
     [[nodiscard]] REDLOCK_DECL std::vector<std::vector<std::string>> writes() const;
 
 private:
-    REDLOCK_DECL void advance_by(detail::Span span) const;
+    REDLOCK_DECL void advance_by(detail::Duration span) const;
     std::shared_ptr<detail::FakeServer> server_;
 };
 
 } // namespace redlock::testing
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
-#include <redlock/detail/fake/fake.ipp>
+#include <redlock/detail/impl/fake.ipp>
 #endif
 
 #include <redlock/detail/os/pop_macros.hpp>

@@ -19,7 +19,7 @@ namespace redlock {
 } // namespace redlock
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
-#include <redlock/detail/runtime/url.ipp>
+#include <redlock/detail/impl/url.ipp>
 #endif
 
 #include <redlock/detail/os/pop_macros.hpp>

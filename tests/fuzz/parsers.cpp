@@ -13,7 +13,7 @@
 #include <redlock/detail/net/url.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/pacing.hpp>
-#include <redlock/detail/protocol/turnover.hpp>
+#include <redlock/detail/protocol/starvation.hpp>
 #include <redlock/detail/route/sentinel_survey.hpp>
 #include <redlock/detail/route/slot_map.hpp>
 
@@ -145,9 +145,9 @@ void lock(const Reply& reply) {
         require_printable(explain(holder));
     }
     const LockConfig config{"k", Kind::reader(), {}, Topology::master};
-    const Advice advice{reply};
+    const Refusal advice{reply};
     const Time now{std::chrono::hours{1}};
-    Turnover{config}.note(advice.obstacle, now);
+    StarvationDetector{config}.note(advice.obstacle, now);
     Pacing pacing;
     pacing.note_refusal(advice, Claim::Role::queued, now, now, {});
     require(pacing.due() >= now && pacing.due() < now + Pacing::overdue_after({}));

@@ -8,10 +8,10 @@ namespace machines {
 
 /// The test says what the call's process knows, and records what the call asks of it.
 struct ScriptedWaiter : Waiter {
-    Conditions look(Time /*now*/) override {
-        Conditions seen = conditions;
-        conditions.notified = false;
-        conditions.proof.clear();
+    LocalState observe(Time /*now*/) override {
+        LocalState seen = local_state;
+        local_state.notified = false;
+        local_state.proof.clear();
         return seen;
     }
 
@@ -26,10 +26,10 @@ struct ScriptedWaiter : Waiter {
         return !throttled || urgency == Urgency::none;
     }
 
-    void subscribe() override { conditions.wake_address = "s1:channel"; }
+    void subscribe() override { local_state.wake_address = "s1:channel"; }
     void clean_up(const Request& /*release*/, Time /*from*/) override { ++clean_ups; }
 
-    Conditions conditions;
+    LocalState local_state;
     bool throttled = false;
     bool refuses_grant = false;
     int tokens = 0;
@@ -41,11 +41,11 @@ struct ScriptedWaiter : Waiter {
 class AcquireSteps : public testing::Test, public ScriptedWaiter {
 protected:
     using Outcome = AcquireResult::Outcome;
-    using Turn = Conditions::Turn;
+    using Turn = LocalState::Turn;
 
     /// Takes the first step of a call that polls every 10 ms. With no `wait` it insists.
     template <class Retry = redlock::FixedBackoff>
-    void begin(Topology topology, std::optional<Span> wait = 1min, const Retry& retry = {},
+    void begin(Topology topology, std::optional<Duration> wait = 1min, const Retry& retry = {},
                Kind kind = Kind::exclusive()) {
         tokens = 0;
         result = {};
@@ -75,7 +75,7 @@ protected:
         begin(Topology::master);
         reply({});
         sleep();
-        ASSERT_EQ(conditions.wake_address, "s1:channel");
+        ASSERT_EQ(local_state.wake_address, "s1:channel");
         reply(numbers({0, 77, 30'000, 0, 1}));
     }
 
@@ -89,8 +89,8 @@ protected:
     }
 
     void receive(std::string proof = {}) {
-        conditions.notified = true;
-        conditions.proof = std::move(proof);
+        local_state.notified = true;
+        local_state.proof = std::move(proof);
         resume();
     }
 
@@ -148,7 +148,7 @@ TEST_F(AcquireSteps, AFreeLockIsOneSetWhoseValidityCountsFromItsSending) {
 
 TEST_F(AcquireSteps, APollerTriesAtThePolicysPaceAndOnceMoreAtItsDeadline) {
     begin(Topology::context, 25ms);
-    for (const Span at : {0ms, 10ms, 20ms}) {
+    for (const Duration at : {0ms, 10ms, 20ms}) {
         EXPECT_EQ(now, start + at);
         reply({});
         resume(); // Waking early changes nothing.
@@ -175,7 +175,7 @@ TEST_F(AcquireSteps, AQueuedWaiterSleepsUntilAMessageAndThenChecksInWithItsTicke
     wait_in_queue();
     EXPECT_EQ(step.until, start + 900ms);
     now += 5ms;
-    conditions.notified = true;
+    local_state.notified = true;
     resume();
     EXPECT_EQ(latest_urgency, Urgency::urgent);
     EXPECT_NE(words().find(" t1 77 s" + claim_digits(2) + ":channel"), std::string::npos)
@@ -188,14 +188,14 @@ TEST_F(AcquireSteps, AMessageThatComesDuringACheckInIsNotLost) {
     wait_in_queue();
     sleep();
     EXPECT_EQ(sent_in(step).request.lane, Request::routine_lane);
-    conditions.notified = true;
+    local_state.notified = true;
     reply(numbers({0, 77, 30'000, 0, 1}));
     EXPECT_LE(step.until, now);
 }
 
 TEST_F(AcquireSteps, AWaiterThatLosesItsSubscriptionChecksInAtOnceAndThenPolls) {
     wait_in_queue();
-    conditions.wake_address.clear();
+    local_state.wake_address.clear();
     now += 50ms;
     resume();
     reply(numbers({0, 77, 30'000, 0, 1}));
@@ -203,7 +203,7 @@ TEST_F(AcquireSteps, AWaiterThatLosesItsSubscriptionChecksInAtOnceAndThenPolls) 
 }
 
 TEST_F(AcquireSteps, ACrowdChecksInLessOftenAndTellsTheServerToWaitLonger) {
-    conditions.crowd = 80'000;
+    local_state.crowd = 80'000;
     wait_in_queue();
     EXPECT_EQ(step.until, start + 10s);
     sleep();
@@ -212,7 +212,7 @@ TEST_F(AcquireSteps, ACrowdChecksInLessOftenAndTellsTheServerToWaitLonger) {
 
 TEST_F(AcquireSteps, AStopWithdrawsThePlaceAndLeavesItToTheBackgroundIfThatFails) {
     for (const bool confirmed : {true, false}) {
-        conditions = {};
+        local_state = {};
         wait_in_queue();
         driven->stop();
         resume();
@@ -273,7 +273,7 @@ TEST_F(AcquireSteps, EachRoundOnAQuorumHasANewTokenUnderOneBarrier) {
 }
 
 TEST_F(AcquireSteps, NothingIsSentWhileAnotherThreadHasTheObject) {
-    conditions.turn = Turn::locked_out;
+    local_state.turn = Turn::locked_out;
     begin(Topology::master, 1s);
     sleep();
     EXPECT_TRUE(ended(Outcome::not_tried));
@@ -281,7 +281,7 @@ TEST_F(AcquireSteps, NothingIsSentWhileAnotherThreadHasTheObject) {
 
 TEST_F(AcquireSteps, ACallBehindOthersAsksTheServerOnlyIfItCannotTellThatTheKeyIsBusy) {
     for (const bool known : {true, false}) {
-        conditions = {.turn = Turn::behind, .known_busy = known};
+        local_state = {.turn = Turn::behind, .known_busy = known};
         begin(Topology::master, 1s);
         sleep();
         EXPECT_TRUE(known ? ended(Outcome::busy) : words().starts_with("SET"));
@@ -301,7 +301,7 @@ TEST_F(AcquireSteps, ACallThatNeverGetsRoomSaysThatTheClientIsOverloaded) {
 TEST_F(AcquireSteps, AUsersPolicyRunsOnlyAfterTheCallHasAskedForAThreadForIt) {
     struct Counting {
         int* calls;
-        [[nodiscard]] Span delay(int /*attempt*/) const { return ++*calls * 1s; }
+        [[nodiscard]] Duration delay(int /*attempt*/) const { return ++*calls * 1s; }
         static bool gives_up(int /*attempt*/, Millis /*waited*/) { return false; }
     };
     int calls = 0;
@@ -326,8 +326,8 @@ TEST_F(AcquireSteps, AGrantCountsFromWhenItsClaimWasSentEvenIfItOvertakesTheRepl
     claim_early();
     EXPECT_TRUE(words().ends_with(" 2000 100")) << words();
     now += 20ms;
-    conditions.notified = true;
-    conditions.proof = proof_of(2);
+    local_state.notified = true;
+    local_state.proof = proof_of(2);
     reply(numbers({0, 77, 30'000, 0, 1}));
     sleep();
     ASSERT_TRUE(ended(Outcome::granted));

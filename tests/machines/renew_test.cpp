@@ -1,6 +1,6 @@
 #include "machines/machines.hpp"
 
-#include <redlock/detail/runtime/renewal.hpp>
+#include <redlock/detail/runtime/hold/renewal.hpp>
 
 namespace machines {
 

@@ -1,6 +1,6 @@
 #include "machines/machines.hpp"
 
-#include <redlock/detail/runtime/wait_lines.hpp>
+#include <redlock/detail/runtime/wait/wait_lines.hpp>
 
 #include <list>
 
@@ -8,7 +8,7 @@ namespace machines {
 
 class Lines : public testing::Test {
 protected:
-    using Turn = Conditions::Turn;
+    using Turn = LocalState::Turn;
 
     struct Member final : Waker {
         Member(WaitLines& lines, const LockConfig& config, Time arrived)
@@ -16,8 +16,8 @@ protected:
 
         void wake() noexcept override { woken = true; }
 
-        Conditions conditions() {
-            Conditions found;
+        LocalState local_state() {
+            LocalState found;
             place.describe(found, start);
             return found;
         }
@@ -42,51 +42,51 @@ TEST_F(Lines, LaterCallsWaitForTheFirstOnesTicketAndThenGetTicketsForWhenTheyArr
     Member& first = arrive(queued);
     Member& second = arrive(queued);
     Member& third = arrive(queued, start + 5ms);
-    EXPECT_EQ(second.conditions().turn, Turn::behind);
-    first.place.note_refusal(Advice{numbers({0, 1'000, -1, 0, 1'000}).reply}, start);
+    EXPECT_EQ(second.local_state().turn, Turn::behind);
+    first.place.note_refusal(Refusal{numbers({0, 1'000, -1, 0, 1'000}).reply}, start);
     EXPECT_TRUE(second.woken && third.woken);
-    EXPECT_EQ(second.conditions().ticket, 1'001);
-    EXPECT_EQ(third.conditions().ticket, 6'000);
+    EXPECT_EQ(second.local_state().ticket, 1'001);
+    EXPECT_EQ(third.local_state().ticket, 6'000);
     for (Member* const member : {&second, &third}) {
         member->place.note_refusal(
-            Advice{numbers({0, member->conditions().ticket, -1, 0, 1'000}).reply}, start);
+            Refusal{numbers({0, member->local_state().ticket, -1, 0, 1'000}).reply}, start);
     }
-    EXPECT_EQ(arrive(queued).conditions().ticket,
+    EXPECT_EQ(arrive(queued).local_state().ticket,
               0); // All before it have joined, so it joins the end.
 }
 
 TEST_F(Lines, OnlyTheFirst1024CallsOfALineAreOnTheServer) {
-    arrive(queued).place.note_refusal(Advice{numbers({0, 1, -1, 0, 1}).reply}, start);
+    arrive(queued).place.note_refusal(Refusal{numbers({0, 1, -1, 0, 1}).reply}, start);
     while (members.size() < 1'025) {
         arrive(queued);
     }
-    EXPECT_EQ(members.back().conditions().turn, Turn::behind);
-    EXPECT_EQ(members.back().conditions().crowd, 1'024U);
+    EXPECT_EQ(members.back().local_state().turn, Turn::behind);
+    EXPECT_EQ(members.back().local_state().crowd, 1'024U);
     members.pop_front();
-    EXPECT_EQ(members.back().conditions().turn, Turn::ours);
+    EXPECT_EQ(members.back().local_state().turn, Turn::ours);
 }
 
 TEST_F(Lines, OnePollerPollsAndIsToldOfItsPredecessorsRelease) {
     arrive(poller).place.note_end(true, start);
     Member& second = arrive(poller);
-    EXPECT_EQ(members.front().conditions().turn, Turn::ours_with_followers);
+    EXPECT_EQ(members.front().local_state().turn, Turn::ours_with_followers);
     members.pop_front();
-    EXPECT_TRUE(second.conditions().known_busy);
+    EXPECT_TRUE(second.local_state().known_busy);
     lines.note_release(poller);
-    const Conditions told = second.conditions();
+    const LocalState told = second.local_state();
     EXPECT_TRUE(told.notified && !told.known_busy);
 }
 
 TEST_F(Lines, ReadersPollTogetherButNotPastAWriter) {
     arrive(reader);
-    EXPECT_EQ(arrive(reader).conditions().turn, Turn::ours);
+    EXPECT_EQ(arrive(reader).local_state().turn, Turn::ours);
     Member& waiting = arrive(writer);
     Member& late = arrive(reader);
-    EXPECT_EQ(waiting.conditions().turn, Turn::behind);
+    EXPECT_EQ(waiting.local_state().turn, Turn::behind);
     members.pop_front();
     members.pop_front();
-    EXPECT_EQ(waiting.conditions().turn, Turn::ours_with_followers);
-    EXPECT_EQ(late.conditions().turn, Turn::behind);
+    EXPECT_EQ(waiting.local_state().turn, Turn::ours_with_followers);
+    EXPECT_EQ(late.local_state().turn, Turn::behind);
 }
 
 } // namespace machines

@@ -14,8 +14,8 @@ RC_GTEST_PROP(Majority, OnlyMoreThanHalfSayYesAndAllAnswersSettleAVote, ()) {
     votes.yes = draw(votes.total);
     votes.no = draw(votes.total - votes.yes);
     votes.failed = draw(votes.total - votes.yes - votes.no);
-    for (const Tally tally : {Tally::majority, Tally::contest}) {
-        const Verdict verdict = judge(votes, tally);
+    for (const VoteRule vote_rule : {VoteRule::majority, VoteRule::contest}) {
+        const Verdict verdict = judge(votes, vote_rule);
         RC_ASSERT((verdict == Verdict::yes) == (2 * votes.yes > votes.total));
         if (verdict == Verdict::no || verdict == Verdict::failed) {
             RC_ASSERT(2 * (votes.total - votes.no - votes.failed) <= votes.total);

@@ -10,27 +10,27 @@ namespace properties {
 using namespace redlock::detail;
 
 RC_GTEST_PROP(Validity, EndsBeforeTheKeyCanOnAServerWhoseClockRunsAHundredthFast, ()) {
-    const Time sent{Span{magnitude(61)}};
-    const Span ttl = Millis{1 + magnitude(34)};
-    const Span trusted = valid_until(sent, ttl) - sent;
+    const Time sent{Duration{magnitude(61)}};
+    const Duration ttl = Millis{1 + magnitude(34)};
+    const Duration trusted = valid_until(sent, ttl) - sent;
     RC_ASSERT(trusted + trusted / 100 < ttl);
     RC_ASSERT(trusted >= ttl / 100 * 94);
 }
 
 RC_GTEST_PROP(Validity, ARenewalIsDueAtAboutAThirdAndLeavesTimeForAnother, ()) {
-    const Time sent{Span{magnitude(61)}};
-    const Span ttl = Millis{1 + magnitude(34)};
-    const Span wait = renewal_due(sent, ttl) - sent;
+    const Time sent{Duration{magnitude(61)}};
+    const Duration ttl = Millis{1 + magnitude(34)};
+    const Duration wait = renewal_due(sent, ttl) - sent;
     RC_ASSERT(wait > ttl / 4);
     RC_ASSERT(wait <= ttl / 3);
     RC_ASSERT(sent + 2 * wait < valid_until(sent, ttl));
 }
 
 RC_GTEST_PROP(Validity, NoWaitOverflowsADeadline, (std::int64_t count, double seconds)) {
-    const Time now{Span{magnitude(61)}};
-    RC_ASSERT(after(now, to_span(std::chrono::hours{count})) >= now);
-    RC_ASSERT(after(now, to_span(std::chrono::duration<double>{seconds})) >= now);
-    RC_ASSERT(to_span(Span{count}).count() == std::max<std::int64_t>(count, 0));
+    const Time now{Duration{magnitude(61)}};
+    RC_ASSERT(after(now, to_duration(std::chrono::hours{count})) >= now);
+    RC_ASSERT(after(now, to_duration(std::chrono::duration<double>{seconds})) >= now);
+    RC_ASSERT(to_duration(Duration{count}).count() == std::max<std::int64_t>(count, 0));
 }
 
 RC_GTEST_PROP(Validity, NothingShortensAHoldAndNothingRevivesOne, (const std::vector<int>& steps)) {
@@ -42,7 +42,7 @@ RC_GTEST_PROP(Validity, NothingShortensAHoldAndNothingRevivesOne, (const std::ve
             step > 0 ? validity.lose() : void(validity.close());
             expected = {};
         } else {
-            const Time wanted = soon + Span{step};
+            const Time wanted = soon + Duration{step};
             RC_ASSERT(validity.prolong(wanted) == (expected != Time{}));
             expected = expected == Time{} ? expected : std::max(expected, wanted);
         }

@@ -4,7 +4,7 @@
 #include <redlock/detail/check/group.hpp>
 #include <redlock/detail/check/service.hpp>
 #include <redlock/detail/os/random.hpp>
-#include <redlock/detail/protocol/look.hpp>
+#include <redlock/detail/protocol/prober.hpp>
 #include <redlock/detail/protocol/slots.hpp>
 #include <redlock/detail/route/sentinel_survey.hpp>
 
@@ -119,20 +119,20 @@ private:
 
     void visit_each(const std::vector<Node>& nodes, Part part) {
         for (const Node& node : nodes) {
-            visit(node->address, node->access, part);
+            visit(node->address, node->config, part);
         }
     }
 
     /// Each server gets an endpoint of its own, so that a refused question has no effect on the
     /// Client's connections to it.
-    void visit(const Address& address, const Access& access, Part part) {
+    void visit(const Address& address, const ConnectionConfig& config, Part part) {
         constexpr std::size_t max_visits = 4'096;
         for (const Visit& earlier : visits_) {
             if (earlier.node->address == address || visits_.size() >= max_visits) {
                 return;
             }
         }
-        visits_.push_back({make_node(address, access), part});
+        visits_.push_back({make_node(address, config), part});
         proceed(visits_.back());
     }
 
@@ -158,7 +158,7 @@ private:
             ->ask(visit.request, {.deadline = deadline_, .full_text = true},
                   [this, &visit, answer](Result&& result) {
                       if (result.reply.type != Reply::Type::nil) {
-                          Span& shortest = visit.service.round_trip;
+                          Duration& shortest = visit.service.round_trip;
                           shortest = std::min(shortest, Clock::now() - result.sent);
                       }
                       visit.note_run_id(result);
@@ -173,7 +173,7 @@ private:
     void visit_replicas_in(const Reply& list) {
         if (const auto replicas = parse_instances(list)) {
             for (const Instance& replica : *replicas) {
-                visit(replica.address, inventory_.access, Part::replica);
+                visit(replica.address, inventory_.config, Part::replica);
             }
         }
     }
@@ -192,8 +192,8 @@ private:
         const bool replicated =
             count_in(info_field(settings.info.reply.text, "connected_slaves")) > 0;
         const bool may_track = !sentinel && !abilities.tracking.fault;
-        const Millis patience =
-            std::max(to_millis(std::min<Span>(terms_.io_timeout / 3, Millis{5'000})), Millis{1});
+        const Millis patience = std::max(
+            to_millis(std::min<Duration>(terms_.io_timeout / 3, Millis{5'000})), Millis{1});
         switch (visit.topic) {
         case Topic::ping: return ask(true, visit.service.ping, {"PING"});
         case Topic::state: return ask(sentinel, visit.state, {"SENTINEL", "MASTER", name});

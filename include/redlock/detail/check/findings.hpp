@@ -19,8 +19,8 @@ struct CheckTerms {
     bool wakes = false; ///< The locks' waiters queue, and expect to be woken.
     std::string key{};  ///< A key of the user's, or a stand-in.
     bool own_key = false;
-    Span ttl{};
-    Span io_timeout{};
+    Duration ttl{};
+    Duration io_timeout{};
 };
 
 /// Collects the findings about one server.

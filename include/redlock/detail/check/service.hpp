@@ -14,7 +14,7 @@ namespace redlock::detail {
 struct Service {
     Result ping;
     Result write; ///< A SET that changes nothing, and that is refused whenever a lock's would be.
-    Span round_trip = Span::max(); ///< The shortest of all its answers.
+    Duration round_trip = Duration::max(); ///< The shortest of all its answers.
 };
 
 /// What INFO shows of a server that refuses writes. It is all there is to go by for a user who may
@@ -48,10 +48,10 @@ inline std::string refusal_of(const Service& service, const Abilities& abilities
     if (write && write.cause != Cause::forbidden && write.cause != Cause::redirect) {
         return findings.cause(write);
     }
-    if (ping.may_pass()) {
+    if (ping.worth_repeating()) {
         return findings.cause(ping);
     }
-    if (script.may_pass() && script.cause != Cause::broken) {
+    if (script.worth_repeating() && script.cause != Cause::broken) {
         return findings.cause(script);
     }
     for (const Reply& failure : abilities.script.reply.items) {
@@ -97,7 +97,7 @@ inline void judge_acknowledgements(const Result& wait, int needed, std::string_v
     }
 }
 
-inline void judge_round_trip(Span round_trip, const CheckTerms& terms,
+inline void judge_round_trip(Duration round_trip, const CheckTerms& terms,
                              const ServerFindings& findings) {
     const bool by_ttl = Time{} + round_trip >= valid_until(Time{}, terms.ttl);
     if (by_ttl || round_trip >= terms.io_timeout) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <redlock/detail/fake/server.hpp>
-#include <redlock/detail/runtime/client_core.hpp>
+#include <redlock/detail/runtime/client/client_core.hpp>
 
 #include <memory>
 #include <set>
@@ -41,7 +41,7 @@ public:
         : ClientCore{{[server, link](HelperThreads&) {
                           return std::make_shared<FakeRouter>(server, link);
                       },
-                      fake_name, to_span(options.connect_timeout)},
+                      fake_name, to_duration(options.connect_timeout)},
                      options,
                      this},
           server_{*server}, link_{link} {}

@@ -41,7 +41,7 @@ public:
 
     /// Makes every hold older by `span`. A waiter or a reservation ages only if its wake address is
     /// `cut_off`, since the others would have gone on checking in.
-    template <class CutOff> void age_by(Span span, CutOff cut_off) {
+    template <class CutOff> void age_by(Duration span, CutOff cut_off) {
         for (auto& [token, hold] : holds_) {
             if (!token.starts_with("next ") || cut_off(hold.address)) {
                 hold.ends -= span;
@@ -49,7 +49,7 @@ public:
             }
         }
         for (auto& [ticket, waiter] : queue_) {
-            waiter.due -= cut_off(waiter.address) ? span : Span::zero();
+            waiter.due -= cut_off(waiter.address) ? span : Duration::zero();
         }
     }
 
@@ -65,13 +65,13 @@ public:
                                   (mode_ == "r" || out() + want.size <= limit()));
     }
 
-    void admit(const std::string& token, const Want& want, Span ttl,
+    void admit(const std::string& token, const Want& want, Duration ttl,
                const std::string& address = {}) {
         mode_ = want.mode;
         holds_[token] = {now_ + ttl, want.size, now_, address};
     }
 
-    void prolong(const std::string& token, Span ttl) { keep_until(token, now_ + ttl); }
+    void prolong(const std::string& token, Duration ttl) { keep_until(token, now_ + ttl); }
 
     void keep_until(const std::string& token, Time ends) {
         holds_.at(token).ends = std::max(end_of(token), ends);
@@ -79,10 +79,10 @@ public:
 
     [[nodiscard]] Time end_of(const std::string& token) const { return holds_.at(token).ends; }
 
-    [[nodiscard]] Span left_to(const std::string& token) const { return end_of(token) - now_; }
+    [[nodiscard]] Duration left_to(const std::string& token) const { return end_of(token) - now_; }
 
     /// Moves a hold to another token, to last exactly `ttl`.
-    void move(const std::string& from, const std::string& to, Span ttl) {
+    void move(const std::string& from, const std::string& to, Duration ttl) {
         admit(to, {mode_, holds_.extract(from).mapped().size}, ttl);
     }
 
@@ -118,8 +118,8 @@ public:
         for (const Waiter* next = first();
              next != nullptr && next->name != caller && !next->barrier && has_room(next->want);
              next = first()) {
-            admit("next " + next->name, next->want, std::min<Span>(Millis{1'000}, next->due - now_),
-                  next->address);
+            admit("next " + next->name, next->want,
+                  std::min<Duration>(Millis{1'000}, next->due - now_), next->address);
             wake_first();
             queue_.erase(queue_.begin());
         }

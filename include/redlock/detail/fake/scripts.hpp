@@ -75,7 +75,7 @@ private:
     }
     [[nodiscard]] std::string token() const { return arg(1); }
     [[nodiscard]] std::string mode() const { return arg(2).empty() ? "x" : arg(2); }
-    static Span millis(const std::string& digits) { return Millis{std::stoll(digits)}; }
+    static Duration millis(const std::string& digits) { return Millis{std::stoll(digits)}; }
     static Reply answer(bool yes) { return {.number = yes ? 1 : 0}; }
 
     Reply set(const std::string& token, const std::string& ttl) {
@@ -87,7 +87,7 @@ private:
     }
 
     Reply check_in() {
-        const Span ttl = millis(arg(3));
+        const Duration ttl = millis(arg(3));
         const std::string name = arg(4);
         const FakeKey::Want want{mode(), mode() == "x" || arg(8).empty() ? 1 : std::stoi(arg(8))};
         if (key_.holds("next " + name, want.mode)) {

@@ -4,8 +4,8 @@
 #include <redlock/detail/fake/scripts.hpp>
 #include <redlock/detail/protocol/early_claim.hpp>
 #include <redlock/detail/runtime/backend.hpp>
-#include <redlock/detail/runtime/client_core.hpp>
-#include <redlock/detail/runtime/hold_events.hpp>
+#include <redlock/detail/runtime/client/client_core.hpp>
+#include <redlock/detail/runtime/hold/hold_events.hpp>
 
 #include <atomic>
 #include <cstdint>
@@ -68,7 +68,7 @@ public:
     }
 
     [[nodiscard]] std::unique_ptr<Subscription> subscribe(Waker& waker, const FakeLink& link) {
-        return std::make_unique<Waiter>(*this, waker, link);
+        return std::make_unique<FakeSubscription>(*this, waker, link);
     }
 
     /// Records a hold for `lose` and `advance`, which may have struck its key just after the grant.
@@ -106,7 +106,7 @@ public:
     }
 
     /// Every time that is kept here or in a lease moves back by `span`.
-    void advance(Span span) {
+    void advance(Duration span) {
         std::vector<Holder> affected;
         {
             const std::lock_guard lock{mutex_};
@@ -114,7 +114,7 @@ public:
             for (auto& [name, key] : keys_) {
                 key.advance_to(now);
                 key.age_by(span, [this](const std::string& address) {
-                    const Waiter* const waiter = waiter_at(address);
+                    const FakeSubscription* const waiter = waiter_at(address);
                     return waiter != nullptr && !reaches(waiter->link);
                 });
             }
@@ -160,15 +160,15 @@ private:
         std::shared_ptr<const FakeLink> link;
     };
 
-    class Waiter final : public Subscription {
+    class FakeSubscription final : public Subscription {
     public:
-        Waiter(FakeServer& server, Waker& waker, const FakeLink& its_link)
+        FakeSubscription(FakeServer& server, Waker& waker, const FakeLink& its_link)
             : link{its_link}, server_{server}, waker_{waker} {
             const std::lock_guard lock{server_.mutex_};
             server_.waiters_.emplace(number_ = ++server_.last_waiter_, this);
         }
 
-        ~Waiter() override {
+        ~FakeSubscription() override {
             const std::lock_guard lock{server_.mutex_};
             server_.waiters_.erase(number_);
         }
@@ -205,13 +205,13 @@ private:
 
     /// Makes one hold older by `span`, with the renewals that it would have had in that time.
     /// True if they would have gone on until `now`.
-    bool age(const Holder& holder, Span span, Time now) {
+    bool age(const Holder& holder, Duration span, Time now) {
         Lease& lease = *holder.lease;
         const LockConfig& config = *lease.config;
         Time until = lease.validity.until() - span;
         lease.began = lease.began.load() - span;
         const Time last_renewal =
-            now - std::max(now - lease.began.load() - config.max_hold, Span::zero());
+            now - std::max(now - lease.began.load() - config.max_hold, Duration::zero());
         const auto key = keys_.find(config.key);
         const bool renewed = config.renew && reaches(*holder.link) && last_renewal > now - span &&
                              lease.validity.valid();
@@ -240,7 +240,7 @@ private:
         }
     }
 
-    [[nodiscard]] Waiter* waiter_at(std::string_view address) const noexcept {
+    [[nodiscard]] FakeSubscription* waiter_at(std::string_view address) const noexcept {
         const auto found =
             waiters_.find(WakeMessage{address.substr(address.empty() ? 0 : 1)}.waiter);
         return found == waiters_.end() ? nullptr : found->second;
@@ -248,7 +248,7 @@ private:
 
     void send_wake_ups(FakeKey& key) noexcept {
         for (const std::string& address : key.take_wake_ups()) {
-            if (Waiter* const waiter = waiter_at(address);
+            if (FakeSubscription* const waiter = waiter_at(address);
                 waiter != nullptr && reaches(waiter->link)) {
                 waiter->wake();
             }
@@ -269,7 +269,7 @@ private:
 
     std::mutex mutex_;
     std::map<std::string, FakeKey> keys_;
-    std::map<std::int64_t, Waiter*> waiters_;
+    std::map<std::int64_t, FakeSubscription*> waiters_;
     std::map<Lease*, Holder> holders_;
     std::map<std::weak_ptr<const Backend>, std::shared_ptr<FakeLink>, std::owner_less<>> links_;
     std::int64_t last_waiter_ = 0;

@@ -28,7 +28,7 @@ struct Delivery {
 /// A script that does nothing, to find out whether a server runs scripts.
 inline Request script_probe() {
     static constinit ScriptSource source{"return 1"};
-    return {.script = source.script(), .tally = Tally::survey};
+    return {.script = source.script(), .vote_rule = VoteRule::survey};
 }
 
 /// Carries requests to one server: scripts by digest once the server has their text, WAIT after a

@@ -45,33 +45,33 @@ inline void insist_on_master(Pipeline& pipeline) {
 }
 
 /// What a new connection sends after its login.
-inline void greet(Connection& connection, const Access& access) {
-    if (access.database != 0) {
-        select_database(connection.pipeline(), access.database);
+inline void greet(Connection& connection, const ConnectionConfig& config) {
+    if (config.database != 0) {
+        select_database(connection.pipeline(), config.database);
     }
-    if (access.expect_master) {
+    if (config.expect_master) {
         insist_on_master(connection.pipeline());
     }
-    if (access.identify) {
+    if (config.identify) {
         ask_identity(connection);
     }
 }
 
 /// Starts a connection without waiting for it. A failure comes as the fault of its requests.
 inline std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users) {
-    const Access& access = node->access;
+    const ConnectionConfig& config = node->config;
     std::unique_ptr<Stream> stream = std::make_unique<Socket>(node);
-    if (access.encryption && node->address.port != 0) {
-        stream = access.encryption->wrap(std::move(stream), access.must_verify);
+    if (config.encryption && node->address.port != 0) {
+        stream = config.encryption->wrap(std::move(stream), config.must_verify);
     }
     auto connection = std::make_shared<Connection>(
-        std::move(stream), node->name, after(Clock::now(), node->access.connect_timeout), users,
-        node->access.commands);
+        std::move(stream), node->name, after(Clock::now(), node->config.connect_timeout), users,
+        node->config.commands);
     connection->report_to(std::make_unique<EndpointReport>(node, connection->pipeline()));
     connection->pipeline().greet_with([&dialled = *connection, node, login = Login{}]() mutable {
         const BlockingCall* const awaited = login.advance(dialled.pipeline(), *node);
         if (awaited == nullptr) {
-            greet(dialled, node->access);
+            greet(dialled, node->config);
         }
         return awaited;
     });

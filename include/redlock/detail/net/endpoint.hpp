@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/net/access.hpp>
+#include <redlock/detail/net/connection_config.hpp>
 #include <redlock/detail/net/idle_connections.hpp>
 #include <redlock/detail/net/resolver.hpp>
 #include <redlock/detail/net/server_state.hpp>
@@ -16,7 +16,8 @@ namespace redlock::detail {
 /// One server, as all of a Client's connections to it know it. What one connection finds out, it
 /// records here through its `EndpointReport`, and the others follow.
 struct Endpoint {
-    Endpoint(Address where, Access how) : address{std::move(where)}, access{std::move(how)} {}
+    Endpoint(Address where, ConnectionConfig how)
+        : address{std::move(where)}, config{std::move(how)} {}
 
     /// Closes the idle connections now, and the others once they have had their replies.
     void disconnect() const {
@@ -31,14 +32,14 @@ struct Endpoint {
     }
 
     Address address;
-    Access access;
+    ConnectionConfig config;
     std::string name = address.name();
     /// Whether the address came from a Cluster node or a sentinel, and not from the URL.
     bool announced =
-        std::find(access.listed.begin(), access.listed.end(), address) == access.listed.end();
+        std::find(config.listed.begin(), config.listed.end(), address) == config.listed.end();
 
     std::shared_ptr<Resolver> resolver =
-        std::make_shared<Resolver>(address, announced ? access.map_address : nullptr);
+        std::make_shared<Resolver>(address, announced ? config.map_address : nullptr);
     mutable ServerState state;
     mutable IdleConnections idle;
     mutable std::atomic<bool> gone{false};
@@ -50,8 +51,8 @@ struct Endpoint {
 
 using Node = std::shared_ptr<const Endpoint>;
 
-inline Node make_node(const Address& address, const Access& access) {
-    return std::make_shared<const Endpoint>(address, access);
+inline Node make_node(const Address& address, const ConnectionConfig& config) {
+    return std::make_shared<const Endpoint>(address, config);
 }
 
 } // namespace redlock::detail

@@ -38,7 +38,7 @@ public:
         }
         if (fault.cause == Cause::read_only) {
             on_read_only(fault);
-        } else if (fault.cause == Cause::redirect && node_->access.identify) {
+        } else if (fault.cause == Cause::redirect && node_->config.identify) {
             fault.text += " (it is a node of a Cluster, and a quorum needs independent servers)";
         } else if (writes && !fault) {
             node_->state.note_write();
@@ -56,7 +56,7 @@ public:
                    (fault.cause == Cause::broken || fault.cause == Cause::timed_out)) {
             fault.text += " (the deployment announced this address; if it cannot be reached from "
                           "here, set ClientOptions::direct or ClientOptions::map_address)";
-        } else if (node_->access.identify && !node_->state.has_answered() &&
+        } else if (node_->config.identify && !node_->state.has_answered() &&
                    fault.cause == Cause::broken && pipeline_.phase() == Pipeline::Phase::greeting) {
             fault.text += " (if this is a proxy that refuses INFO, set ClientOptions::direct)";
         }
@@ -103,9 +103,9 @@ private:
     /// When only one side speaks TLS, the server accepts the connection, and then hangs up, stays
     /// silent or sends what cannot be parsed.
     void advise_on_tls(Fault& fault) const {
-        const Access& access = node_->access;
+        const ConnectionConfig& config = node_->config;
         const bool accepted =
-            access.encryption
+            config.encryption
                 ? pipeline_.phase() == Pipeline::Phase::connecting && contains(fault.text, "TLS")
                 : pipeline_.phase() >= Pipeline::Phase::greeting;
         const bool unanswered = fault.cause == Cause::other ? contains(fault.text, "Redis protocol")
@@ -113,8 +113,8 @@ private:
                                                                fault.cause == Cause::timed_out) &&
                                                                   pipeline_.heard_at() == Time{};
         if (accepted && unanswered && node_->address.port != 0 && !node_->state.has_answered() &&
-            !contains(fault.text, access.tls_advice)) {
-            fault.text += " (" + std::string{access.tls_advice} + ')';
+            !contains(fault.text, config.tls_advice)) {
+            fault.text += " (" + std::string{config.tls_advice} + ')';
         }
     }
 
@@ -123,7 +123,7 @@ private:
         if (answered()) {
             fault.cause = Cause::broken; // Its login has expired, and a new one may be accepted.
         } else if (fault.cause == Cause::credentials) {
-            fault.text += " (" + std::string{node_->access.login_advice} + ')';
+            fault.text += " (" + std::string{node_->config.login_advice} + ')';
         }
         pipeline_.fail(fault);
         on_failure(fault);

@@ -111,7 +111,7 @@ public:
     }
 
     /// A whole turn for a blocking caller, who usually waits for just one connection.
-    void turn(Span at_most) {
+    void turn(Duration at_most) {
         const Time until = Clock::now() + at_most;
         std::shared_ptr<Connection> only;
         std::size_t busy = retired_.size() + timers_.size();
@@ -206,7 +206,7 @@ private:
         std::shared_ptr<Connection> connection{};
         bool was_open = false; ///< An earlier connection was made, and then lost.
         std::shared_ptr<IdleConnections::Slot> slot{};
-        Span grace{};
+        Duration grace{};
         Time asked{};
         Time heard{};
         Time caught_up{};
@@ -249,7 +249,7 @@ private:
             at({}, [this, suspect = Suspect{link.node, link.connection, pipeline.heard_at()}] {
                 if (const auto connection = suspect.silent()) {
                     const Time now = Clock::now();
-                    const Span patience = std::min<Span>(
+                    const Duration patience = std::min<Duration>(
                         (connection->pipeline().deadline() - now) / 4, Millis{1'000});
                     at(now + patience, [this, suspect, patience] { test(suspect, patience / 4); });
                 }
@@ -276,13 +276,13 @@ private:
     /// A new connection tells a dead connection from a slow server. If that gets an answer and the
     /// suspect has none `margin` later, its requests time out early, each with its undo behind it,
     /// and their callers have time left to try again.
-    void test(const Suspect& suspect, Span margin) {
+    void test(const Suspect& suspect, Duration margin) {
         if (!suspect.silent()) {
             return;
         }
         const auto ping = std::make_shared<const Request>(Request{.words = {"PING"}});
         Connection& fresh = *retired_.emplace_back(dial(suspect.node, Pipeline::Users::one));
-        fresh.ask(*ping, {after(Clock::now(), suspect.node->access.connect_timeout)},
+        fresh.ask(*ping, {after(Clock::now(), suspect.node->config.connect_timeout)},
                   [this, ping, &fresh, suspect, margin](Result&&) {
                       if (EndpointReport::of(fresh).answered()) {
                           at(Clock::now() + margin, [suspect] {

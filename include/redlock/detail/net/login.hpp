@@ -17,7 +17,7 @@ namespace redlock::detail {
 class CredentialsCall final : public BlockingCall {
 public:
     explicit CredentialsCall(const Endpoint& endpoint)
-        : ask_{endpoint.access.ask_credentials}, asking_{endpoint.asking} {
+        : ask_{endpoint.config.ask_credentials}, asking_{endpoint.asking} {
         ++*asking_;
     }
     ~CredentialsCall() override { --*asking_; }
@@ -95,9 +95,9 @@ class Login {
 public:
     /// Greets `pipeline` with the login, or fails it; or else returns the call to wait for.
     const BlockingCall* advance(Pipeline& pipeline, const Endpoint& endpoint) {
-        const Access& access = endpoint.access;
-        if (!access.ask_credentials) {
-            greet_with_login(pipeline, access.login, access.login_advice);
+        const ConnectionConfig& config = endpoint.config;
+        if (!config.ask_credentials) {
+            greet_with_login(pipeline, config.login, config.login_advice);
             return nullptr;
         }
         if (Fault fault = call_ ? Fault{} : start(endpoint)) {
@@ -108,7 +108,7 @@ public:
             return call_.get();
         }
         if (const std::shared_ptr<CredentialsCall> call = std::move(call_); call->result()) {
-            greet_with_login(pipeline, *call->result(), access.login_advice);
+            greet_with_login(pipeline, *call->result(), config.login_advice);
         } else {
             pipeline.fail({Cause::unready, "ClientOptions::credentials threw"});
         }
@@ -124,7 +124,7 @@ private:
             return {Cause::unready,
                     "too many calls of ClientOptions::credentials have yet to return"};
         }
-        endpoint.access.helpers->start(call_ = std::make_shared<CredentialsCall>(endpoint));
+        endpoint.config.helpers->start(call_ = std::make_shared<CredentialsCall>(endpoint));
         return {};
     } catch (const Error& refusal) {
         return {Cause::unready, refusal.what()};

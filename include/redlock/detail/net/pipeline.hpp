@@ -86,7 +86,7 @@ public:
 
     /// Until it is this old, the pipeline outlives commands that miss their deadlines, so that
     /// later commands can use a connection that was slow to make.
-    void allow_grace(Span grace) noexcept {
+    void allow_grace(Duration grace) noexcept {
         grace_until_ = std::min(after(made_at_, grace), connect_by_);
     }
 
@@ -135,7 +135,7 @@ public:
     [[nodiscard]] Time opened_at() const noexcept { return opened_at_; }
     [[nodiscard]] Time heard_at() const noexcept { return heard_at_; }
 
-    [[nodiscard]] Span time_connecting() const noexcept {
+    [[nodiscard]] Duration time_connecting() const noexcept {
         return std::min({opened_at_, failed_at_, Clock::now()}) - made_at_;
     }
 
@@ -166,8 +166,8 @@ public:
     /// One whole turn, for an owner that has nothing else to watch. It ends by `until`.
     void turn(Time until = never) {
         flush();
-        if (open() && wants_ == 0 && stream_->reads_soon() &&
-            deadline() - Clock::now() > Stream::soon_at_most) {
+        if (open() && wants_ == 0 && stream_->has_read_timeout() &&
+            deadline() - Clock::now() > Stream::max_read_wait) {
             read(true);
             service(false);
         } else {
@@ -265,8 +265,9 @@ private:
     void read(bool wait) {
         std::array<char, 16 * std::size_t{1024}> buffer; // NOLINT(*-member-init): a TLS record
         for (int reads_left = 16; reads_left > 0 && !fault_;) {
-            Io io = std::exchange(wait, false) ? stream_->read_soon(buffer.data(), buffer.size())
-                                               : stream_->read(buffer.data(), buffer.size());
+            Io io = std::exchange(wait, false)
+                        ? stream_->read_with_timeout(buffer.data(), buffer.size())
+                        : stream_->read(buffer.data(), buffer.size());
             reads_left = io.bytes == buffer.size() ? reads_left - 1 : 0;
             if (io.fault) {
                 fail(std::move(io.fault));

@@ -40,7 +40,7 @@ public:
         std::unique_ptr<EventLoop> loop = take();
         loop->catch_up();
         start(*loop, [&outcome](Result&& result) { outcome = std::move(result); });
-        while (loop->turn(Stream::soon_at_most), !outcome) {
+        while (loop->turn(Stream::max_read_wait), !outcome) {
             if (abandoned()) {
                 loop->fail_connections(abandonment());
             }

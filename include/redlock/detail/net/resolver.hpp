@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/net/access.hpp>
+#include <redlock/detail/net/connection_config.hpp>
 #include <redlock/detail/net/lookup.hpp>
 #include <redlock/detail/net/url/syntax.hpp>
 

@@ -57,7 +57,7 @@ public:
         refusing_until_ = now + Millis{30'000};
         if (fault.transient() && dialled >= redial_at_) {
             latest_ = fault;
-            const Span pause = jittered(doubled(Millis{10}, failures_, max_backoff), now);
+            const Duration pause = jittered(doubled(Millis{10}, failures_, max_backoff), now);
             redial_at_ = failures_++ == 0 ? now : now + pause;
         }
     }

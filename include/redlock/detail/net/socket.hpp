@@ -20,7 +20,7 @@ public:
     explicit Socket(Node node) : node_{std::move(node)} {
         targets_.fault = node_->state.backoff(dialled_);
         if (!targets_.fault) {
-            wait_ = node_->resolver->refresh(*node_->access.helpers);
+            wait_ = node_->resolver->refresh(*node_->config.helpers);
             phase_ = Phase::resolving;
         }
     }
@@ -33,7 +33,7 @@ public:
                                    : attempts_.back().descriptor;
     }
     [[nodiscard]] redisReader& parser() noexcept override { return *parser_; }
-    [[nodiscard]] bool reads_soon() const noexcept override { return reads_soon_; }
+    [[nodiscard]] bool has_read_timeout() const noexcept override { return has_read_timeout_; }
     [[nodiscard]] std::string awaited() const override {
         return wait_.lookup ? "address for its name" : "connection";
     }
@@ -45,7 +45,7 @@ public:
         if (node_->announced) {
             names.push_back(node_->address.hostname);
             names.push_back(node_->address.host);
-            for (const Address& listed : node_->access.listed) {
+            for (const Address& listed : node_->config.listed) {
                 names.push_back(listed.port != 0 ? listed.host : "");
             }
         }
@@ -125,7 +125,7 @@ private:
     void keep(const Attempt& attempt) {
         close_attempts();
         attempts_.push_back(attempt);
-        reads_soon_ = allow_receive_soon(descriptor());
+        has_read_timeout_ = set_receive_timeout(descriptor());
         if (!node_->state.outdated(dialled_) && node_->resolver->use(*attempt.target)) {
             node_->state.note_new_address(dialled_);
         }
@@ -155,7 +155,7 @@ private:
     std::vector<Attempt> attempts_; ///< Once connected, only the one that has succeeded.
     std::size_t tried_ = 0;
     Time next_at_{};
-    bool reads_soon_ = false;
+    bool has_read_timeout_ = false;
 };
 
 } // namespace redlock::detail

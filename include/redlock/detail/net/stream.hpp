@@ -23,7 +23,7 @@ struct Io {
     Time again = never; ///< When `establish` is to be called again even without that event.
 };
 
-/// Bytes to and from one server. No call raises SIGPIPE, and only `read_soon` blocks.
+/// Bytes to and from one server. No call raises SIGPIPE, and only `read_with_timeout` blocks.
 class Stream {
 public:
     Stream() = default;
@@ -53,13 +53,13 @@ public:
         return outcome(receive_now(descriptor(), buffer, size), poll_in);
     }
 
-    /// Whether it has `read_soon`: a read that waits for some milliseconds, well under
-    /// `soon_at_most`. That saves a poll, which is a tenth of a request on loopback.
-    [[nodiscard]] virtual bool reads_soon() const noexcept { return false; }
-    static constexpr std::chrono::milliseconds soon_at_most{50};
+    /// Whether it has `read_with_timeout`: a read that waits for some milliseconds, well under
+    /// `max_read_wait`. That saves a poll, which is a tenth of a request on loopback.
+    [[nodiscard]] virtual bool has_read_timeout() const noexcept { return false; }
+    static constexpr std::chrono::milliseconds max_read_wait{50};
 
-    Io read_soon(char* buffer, std::size_t size) const {
-        return outcome(receive_soon(descriptor(), buffer, size), poll_in);
+    Io read_with_timeout(char* buffer, std::size_t size) const {
+        return outcome(receive_with_timeout(descriptor(), buffer, size), poll_in);
     }
 
     /// Takes a reply that is not an answer to any request, and leaves the others.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/net/access.hpp>
+#include <redlock/detail/net/connection_config.hpp>
 #include <redlock/detail/net/openssl.hpp>
 #include <redlock/detail/os/fork.hpp>
 #include <redlock/tls_options.hpp>

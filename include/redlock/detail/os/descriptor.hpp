@@ -16,7 +16,8 @@ namespace redlock::detail {
 
 /// Waits until one of `count` descriptors is ready or `deadline` passes. It may return early.
 inline void poll_until(Polled* descriptors, std::size_t count, Time deadline) noexcept {
-    const Span left = std::clamp<Span>(deadline - Clock::now(), Span{0}, std::chrono::hours{1});
+    const Duration left =
+        std::clamp<Duration>(deadline - Clock::now(), Duration{0}, std::chrono::hours{1});
     poll_for(descriptors, count, static_cast<int>(std::chrono::ceil<Millis>(left).count()));
 }
 

@@ -11,7 +11,7 @@ namespace redlock::detail {
 /// Admits this process's callers in order of arrival, up to a total weight. It never blocks.
 class FifoSemaphore {
 public:
-    explicit FifoSemaphore(int capacity) noexcept : room_{capacity} {}
+    explicit FifoSemaphore(int capacity) noexcept : available_{capacity} {}
 
     /// A permit, or a place in the line for one. Destroying it gives up either.
     class Permit {
@@ -20,8 +20,8 @@ public:
         Permit(FifoSemaphore& semaphore, int weight, Waker& waker)
             : semaphore_{semaphore}, weight_{weight}, waker_{waker} {
             const std::lock_guard lock{semaphore_.mutex_};
-            if (semaphore_.line_.empty() && semaphore_.room_ >= weight_) {
-                semaphore_.room_ -= weight_;
+            if (semaphore_.line_.empty() && semaphore_.available_ >= weight_) {
+                semaphore_.available_ -= weight_;
                 granted_.store(true, std::memory_order_release);
             } else {
                 in_line_ = semaphore_.line_.insert(semaphore_.line_.end(), this);
@@ -34,7 +34,7 @@ public:
             // Taking the mutex also waits for a thread that is still inside our waker.
             const std::lock_guard lock{semaphore_.mutex_};
             if (granted()) {
-                semaphore_.room_ += weight_;
+                semaphore_.available_ += weight_;
             } else {
                 semaphore_.line_.erase(in_line_);
             }
@@ -60,23 +60,23 @@ public:
 
     void release(int weight) noexcept {
         const std::lock_guard lock{mutex_};
-        room_ += weight;
+        available_ += weight;
         admit();
     }
 
 private:
     void admit() noexcept {
-        while (!line_.empty() && line_.front()->weight_ <= room_) {
+        while (!line_.empty() && line_.front()->weight_ <= available_) {
             Permit& next = *line_.front();
             line_.pop_front();
-            room_ -= next.weight_;
+            available_ -= next.weight_;
             next.granted_.store(true, std::memory_order_release);
             next.waker_.wake();
         }
     }
 
     std::mutex mutex_;
-    int room_;
+    int available_;
     std::list<Permit*> line_;
 };
 

@@ -12,16 +12,16 @@ namespace redlock::detail {
 
 using ConditionVariable = std::condition_variable;
 
-inline void sleep_for(Span span) noexcept { std::this_thread::sleep_for(span); }
+inline void sleep_for(Duration span) noexcept { std::this_thread::sleep_for(span); }
 
 /// One wait on `changed`, which may end early. False, without waiting, once `deadline` has passed.
 inline bool wait_once(ConditionVariable& changed, std::unique_lock<std::mutex>& lock,
                       Time deadline) {
-    const Span left = deadline - Clock::now();
-    if (left <= Span::zero()) {
+    const Duration left = deadline - Clock::now();
+    if (left <= Duration::zero()) {
         return false;
     }
-    changed.wait_for(lock, std::min<Span>(left, std::chrono::hours{1}));
+    changed.wait_for(lock, std::min<Duration>(left, std::chrono::hours{1}));
     return true;
 }
 

@@ -3,11 +3,11 @@
 #include <redlock/detail/protocol/adopt.hpp>
 #include <redlock/detail/protocol/budget.hpp>
 #include <redlock/detail/protocol/claim.hpp>
-#include <redlock/detail/protocol/conditions.hpp>
 #include <redlock/detail/protocol/fence.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/pacing.hpp>
-#include <redlock/detail/protocol/turnover.hpp>
+#include <redlock/detail/protocol/starvation.hpp>
+#include <redlock/detail/protocol/waiter.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -32,7 +32,7 @@ struct AcquireResult {
 
     Outcome outcome = Outcome::not_tried;
     int attempts = 0; ///< As the retry policy counts them.
-    Span waited{};
+    Duration waited{};
     Fault fault{};
     std::string explanation{};  ///< Who has the lock, in words, for the message of a timeout.
     std::exception_ptr error{}; ///< What cut the acquire short, if anything did.
@@ -40,7 +40,7 @@ struct AcquireResult {
 
 /// Makes `request` an attempt at the lock, with `undo` to be sent behind it if it gets no answer.
 inline Request as_attempt(const LockConfig& config, Request request, Request undo) {
-    request.tally = Tally::contest;
+    request.vote_rule = VoteRule::contest;
     request.replicas = config.replicas;
     request.grants = true;
     request.undo.push_back(std::move(undo));
@@ -80,7 +80,7 @@ public:
                 }
                 const Time next = retry_or_give_up();
                 if (!over_) {
-                    co_await operation_.sleep_until(std::min(next, conditions_.look_again));
+                    co_await operation_.sleep_until(std::min(next, local_.changes_by));
                     co_await take_turn();
                 }
             }
@@ -103,37 +103,37 @@ public:
 
 private:
     using Outcome = AcquireResult::Outcome;
-    using Turn = Conditions::Turn;
+    using Turn = LocalState::Turn;
 
     /// Does what a wake-up calls for, which is an attempt if one is due.
     Task<> take_turn() {
         while (!accept_offer(false)) {
-            look();
+            observe();
             woke_ = now();
             const Urgency wanted = urgency();
             throttled_ = !waiter_.may_send(wanted);
             if (operation_.stopped()) {
                 end(Outcome::cancelled);
-            } else if (claim_.granted_by_release() && now() < sent_ + Span{config_.ttl} / 3) {
+            } else if (claim_.granted_by_release() && now() < sent_ + Duration{config_.ttl} / 3) {
                 // Any later, the hold would be due for renewal, and a check-in does better.
                 co_await accept(0);
             } else if (wanted == Urgency::none) {
                 // Only the retry policy has something to do.
-            } else if (conditions_.turn == Turn::behind && conditions_.known_busy) {
+            } else if (local_.turn == Turn::behind && local_.known_busy) {
                 end(Outcome::busy); // Its time is up, and it never had a turn.
             } else if (throttled_) {
                 const Time until = wait_out_throttle();
                 if (!over_) {
-                    co_await operation_.sleep_until(std::min(until, conditions_.look_again));
+                    co_await operation_.sleep_until(std::min(until, local_.changes_by));
                     continue;
                 }
             } else if (will_wait() && config_.queued && claim_.role() != Claim::Role::queued &&
-                       (found_busy_ || conditions_.known_busy)) {
-                claim_.join_queue(conditions_.ticket);
+                       (found_busy_ || local_.known_busy)) {
+                claim_.join_queue(local_.ticket);
                 waiter_.subscribe();
                 continue;
             } else if (wanted == Urgency::normal && will_wait() && !config_.queued &&
-                       conditions_.known_busy && pacing_.due() == Time{}) {
+                       local_.known_busy && pacing_.due() == Time{}) {
                 // The holder is a caller of this Client, whose release will notify us.
                 pacing_.set_due(now() + Pacing::poll_for_others_every);
             } else if (!accept_offer(true)) {
@@ -153,10 +153,9 @@ private:
             }
             // A message comes to the waiter that is next, and a key that has just changed hands may
             // well do so again. At other times a claim would only add to the cost of a freeze.
-            const bool claims_early =
-                pacing_.notified() || (!found_busy_ && conditions_.known_busy);
-            pacing_.note_attempt(now(), conditions_);
-            raced_release_ = conditions_.behind_release;
+            const bool claims_early = pacing_.notified() || (!found_busy_ && local_.known_busy);
+            pacing_.note_attempt(now(), local_);
+            raced_release_ = local_.behind_release;
 
             Exchange exchange;
             exchange.deadline = std::min(config_.io_deadline(woke_), limit());
@@ -170,7 +169,7 @@ private:
             exchange.request = next_request(routine, claims_early);
             const bool names_queue = exchange.request.keys == 2;
             co_await send(operation_, config_, exchange, Retries::none);
-            look();
+            observe();
             again = goes_without_queue(exchange, names_queue);
             if (!again) {
                 co_await take_answer(exchange);
@@ -185,7 +184,7 @@ private:
             sent_ = result.sent;
             co_await accept(result.follow_up);
         } else if (answer == Claim::Answer::refused) {
-            note_refusal(Advice{result.reply});
+            note_refusal(Refusal{result.reply});
         } else if (answer == Claim::Answer::too_late) {
             note_too_late();
         } else if (waits_for_replicas(result.fault)) {
@@ -218,7 +217,7 @@ private:
             Exchange exchange;
             exchange.deadline = std::min(config_.io_deadline(now()), limit());
             fence = co_await draw_fence(operation_, config_, claim_.token(), exchange, fence);
-            look();
+            observe();
             if (fence == 0 || now() >= valid_until(sent_, config_.ttl)) {
                 claim_.spend_token();
                 exchange.result.fault ? note_fault(std::move(exchange.result.fault))
@@ -243,12 +242,12 @@ private:
         if (left_behind && !throttled_ && faults_.latest().cause != Cause::timed_out) {
             exchange.request = claim_.withdrawal();
             co_await release(exchange);
-            left_behind = exchange.result.fault.may_pass();
+            left_behind = exchange.result.fault.worth_repeating();
         }
         if (left_behind) {
             waiter_.clean_up(claim_.withdrawal(), now());
         }
-        if (result_.outcome == Outcome::busy && budget_.insists() && !throttled_ &&
+        if (result_.outcome == Outcome::busy && budget_.throws_on_timeout() && !throttled_ &&
             !operation_.stopped()) {
             exchange.request = inspect_request(config_, Detail::summary);
             co_await send(operation_, config_, exchange, Retries::none);
@@ -262,15 +261,14 @@ private:
         if (std::exchange(uncounted_, false)) {
             pacing_.follow_policy(budget_.next_attempt());
         }
-        if (!has_time && result_.outcome == Outcome::not_tried &&
-            conditions_.turn != Turn::locked_out) {
+        if (!has_time && result_.outcome == Outcome::not_tried && local_.turn != Turn::locked_out) {
             return now(); // Every call makes an attempt, so that it can tell busy from down.
         }
         if (!has_time && result_.outcome == Outcome::busy && raced_release_ &&
             !operation_.stopped()) {
             // The key may have been this Client's own, whose release was still on its way. That is
             // not "busy", so the call goes on trying for as long as a single-shot call may take.
-            const Time again = now() + Millis{conditions_.behind_release ? 5 : 0};
+            const Time again = now() + Millis{local_.behind_release ? 5 : 0};
             if (again + Millis{1} >= limit()) {
                 fail_locally(unfinished_release_text, false);
             }
@@ -281,20 +279,20 @@ private:
         } else if (operation_.stopped()) {
             end(Outcome::cancelled);
         }
-        return has_time ? std::min(pacing_.next_attempt(conditions_, found_busy_),
-                                   budget_.next_decision())
-                        : pacing_.due();
+        return has_time
+                   ? std::min(pacing_.next_attempt(local_, found_busy_), budget_.next_decision())
+                   : pacing_.due();
     }
 
     /// How much it matters that an attempt leaves now.
     [[nodiscard]] Urgency urgency() const noexcept {
-        if (conditions_.turn == Turn::locked_out) {
+        if (local_.turn == Turn::locked_out) {
             return Urgency::none;
         }
         if (operation_.stopped() || !will_wait()) {
             return Urgency::normal;
         }
-        if (now() < pacing_.next_attempt(conditions_, found_busy_)) {
+        if (now() < pacing_.next_attempt(local_, found_busy_)) {
             return Urgency::none;
         }
         const bool settled =
@@ -306,17 +304,17 @@ private:
         if (claim_.token_state() == Claim::Token::none) {
             claim_.use_token(waiter_.make_token());
         }
-        if (will_wait() && found_busy_ && turnover_.calls_for_entry(claim_)) {
+        if (will_wait() && found_busy_ && starvation_.calls_for_entry(claim_)) {
             claim_.enter_as_poller();
         }
         const std::string& token = claim_.token();
         Request request = as_attempt(
             config_,
-            adopted_ != nullptr                     ? adopt_request(config_, token, *adopted_)
-            : !claim_.is_plain()                    ? claim_.check_in(conditions_.wake_address,
-                                                                      Pacing::overdue_after(conditions_), claims_early)
-            : turnover_.watches(budget_.attempts()) ? watchful_set_request(config_, token)
-                                                    : set_request(config_, token),
+            adopted_ != nullptr ? adopt_request(config_, token, *adopted_)
+            : !claim_.is_plain()
+                ? claim_.check_in(local_.wake_address, Pacing::overdue_after(local_), claims_early)
+            : starvation_.watches(budget_.attempts()) ? watchful_set_request(config_, token)
+                                                      : set_request(config_, token),
             claim_.undo());
         request.companion_optional = request.companion_optional && !claim_.asks_to_join();
         request.lane = routine ? Request::routine_lane : 0;
@@ -343,24 +341,24 @@ private:
         if (claim_.asks_to_join() && result.fault.concerns_companion()) {
             // An ACL may allow no more than the plain recipe.
             claim_.go_back_to_polling();
-            turnover_.stop_watching();
+            starvation_.stop_watching();
             return true;
         }
         return false;
     }
 
-    void note_refusal(const Advice& advice) {
+    void note_refusal(const Refusal& advice) {
         const bool first = !std::exchange(found_busy_, true);
         result_.outcome = Outcome::busy;
         faults_.note({});
         sent_ = pacing_.attempted();
         waiter_.note_refusal(advice, sent_);
-        pacing_.note_refusal(advice, claim_.role(), woke_, now(), conditions_);
-        turnover_.note(advice.obstacle, now());
+        pacing_.note_refusal(advice, claim_.role(), woke_, now(), local_);
+        starvation_.note(advice.obstacle, now());
         if (claim_.role() != Claim::Role::poller) {
-            pacing_.set_due(std::min(pacing_.due(), turnover_.next_check_in(now())));
+            pacing_.set_due(std::min(pacing_.due(), starvation_.next_check_in(now())));
         } else if (will_wait() &&
-                   ((first && config_.queued) || turnover_.calls_for_entry(claim_))) {
+                   ((first && config_.queued) || starvation_.calls_for_entry(claim_))) {
             pacing_.set_due(now()); // It joins the queue, or raises its barrier, at once.
         }
     }
@@ -388,7 +386,7 @@ private:
     /// A promoted master has no replicas at first. But a server that has never had enough is more
     /// likely set up wrongly, so a call that has set no deadline and has not had to wait is told.
     [[nodiscard]] bool waits_for_replicas(const Fault& fault) const noexcept {
-        const bool patient = found_busy_ || !budget_.insists();
+        const bool patient = found_busy_ || !budget_.throws_on_timeout();
         return will_wait() && config_.topology != Topology::context &&
                (fault.cause == Cause::lacks_replicas ||
                 (fault.cause == Cause::not_replicated && patient));
@@ -398,8 +396,8 @@ private:
     /// mistake, so only a call that has been given a time to wait rides that out.
     [[nodiscard]] bool waits_for_primary() const noexcept {
         return faults_.latest().cause == Cause::read_only &&
-               config_.topology != Topology::context && will_wait() && !budget_.insists() &&
-               budget_.deadline() != never;
+               config_.topology != Topology::context && will_wait() &&
+               !budget_.throws_on_timeout() && budget_.deadline() != never;
     }
 
     /// With no waiting time left, a transient fault is still worth another try within the time of a
@@ -416,7 +414,7 @@ private:
     Time wait_out_throttle() {
         const Time last_chance = after(budget_.deadline(), config_.io_timeout / 2);
         if (!will_wait() && result_.outcome == Outcome::busy &&
-            now() - sent_ < 2 * check_in_every(conditions_)) {
+            now() - sent_ < 2 * check_in_every(local_)) {
             end(Outcome::busy);
         } else if (now() >= last_chance) {
             fail_locally(overload_text, true);
@@ -428,14 +426,14 @@ private:
         claim_.use_token(std::move(first.token));
         woke_ = first.began;
         uncounted_ = true;
-        pacing_.note_attempt(woke_, conditions_);
-        look();
+        pacing_.note_attempt(woke_, local_);
+        observe();
     }
 
-    void look() {
-        conditions_ = waiter_.look(now());
-        claim_.note_proof(conditions_.proof);
-        if (conditions_.notified) {
+    void observe() {
+        local_ = waiter_.observe(now());
+        claim_.note_proof(local_.proof);
+        if (local_.notified) {
             pacing_.note_message();
         }
     }
@@ -448,7 +446,7 @@ private:
     }
 
     Task<> release(Exchange& exchange) {
-        exchange.request.tally = Tally::survey;
+        exchange.request.vote_rule = VoteRule::survey;
         return send(operation_, config_, exchange, Retries::none);
     }
 
@@ -475,10 +473,10 @@ private:
     AcquireResult& result_;
     const std::string_view* adopted_;
 
-    Conditions conditions_; ///< As they were at the latest `look`.
+    LocalState local_; ///< As they were at the latest `observe`.
     Claim claim_{config_};
     Pacing pacing_;
-    Turnover turnover_{config_};
+    StarvationDetector starvation_{config_};
     FaultStreak faults_;
     Time woke_{}; ///< When the latest turn began.
     Time sent_{}; ///< When the latest attempt that got an answer was sent. A hold counts from then.

@@ -15,14 +15,14 @@ class RetryBudget {
 public:
     /// With a `wait`, the policy only sets the pace. Without one it also says when to give up.
     template <RetryPolicy Retry>
-    RetryBudget(const Retry& retry, std::optional<Span> wait)
-        : policy_{std::make_unique<PolicyOf<Retry>>(retry)}, wait_{wait.value_or(Span::max())},
-          insists_{!wait}, counts_attempts_{!wait} {
+    RetryBudget(const Retry& retry, std::optional<Duration> wait)
+        : policy_{std::make_unique<PolicyOf<Retry>>(retry)}, wait_{wait.value_or(Duration::max())},
+          throws_on_timeout_{!wait}, counts_attempts_{!wait} {
         if constexpr (std::same_as<Retry, ExponentialBackoff> ||
                       std::same_as<Retry, FixedBackoff>) {
             // A built-in policy's time limit is known, so a queued waiter need not wake to ask.
             built_in_ = true;
-            wait_ = wait.value_or(to_span(retry.max_wait));
+            wait_ = wait.value_or(to_duration(retry.max_wait));
             counts_attempts_ = !wait && retry.max_attempts != std::numeric_limits<int>::max();
         }
     }
@@ -38,7 +38,7 @@ public:
     [[nodiscard]] int attempts() const noexcept { return attempts_; }
 
     /// Whether running out is an error (`lock`, `acquire`) or just an answer (`try_*`).
-    [[nodiscard]] bool insists() const noexcept { return insists_; }
+    [[nodiscard]] bool throws_on_timeout() const noexcept { return throws_on_timeout_; }
 
     /// When the policy's next attempt is due.
     [[nodiscard]] Time next_attempt() const noexcept { return next_attempt_; }
@@ -72,13 +72,13 @@ public:
 private:
     struct Policy {
         virtual ~Policy() = default;
-        virtual Span delay(int attempt) = 0;
+        virtual Duration delay(int attempt) = 0;
         virtual bool gives_up(int attempt, Millis waited) = 0;
     };
 
     template <class Retry> struct PolicyOf final : Policy {
         explicit PolicyOf(const Retry& original) : retry{original} {} // NOLINT(*-by-value)
-        Span delay(int attempt) override { return to_span(retry.delay(attempt)); }
+        Duration delay(int attempt) override { return to_duration(retry.delay(attempt)); }
         bool gives_up(int attempt, Millis waited) override {
             return retry.gives_up(attempt, waited);
         }
@@ -86,12 +86,12 @@ private:
     };
 
     std::unique_ptr<Policy> policy_;
-    Span wait_;
+    Duration wait_;
     Time start_{};
     Time deadline_{};
     Time next_attempt_{};
     int attempts_ = 0;
-    bool insists_;
+    bool throws_on_timeout_;
     bool counts_attempts_; ///< The policy has to be asked whether it gives up.
     bool built_in_ = false;
 };

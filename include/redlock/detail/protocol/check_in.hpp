@@ -20,14 +20,14 @@ struct QueueEntry {
 };
 
 /// What a check-in that is refused tells its waiter.
-struct Advice {
+struct Refusal {
     enum class Pace {
         wait,    ///< A release will wake it.
         poll,    ///< Nobody will wake it.
         at_once, ///< Dead waiters are still in the way, and each check-in removes some.
     };
 
-    explicit Advice(const Reply& reply)
+    explicit Refusal(const Reply& reply)
         : ticket{reply[1].number}, holder_ends_in{reply[2].number}, pace{static_cast<Pace>(
                                                                         reply[3].number)},
           server_micros{reply[4].number}, obstacle{reply[5].text} {}
@@ -59,7 +59,7 @@ inline Request watchful_set_request(const LockConfig& config, std::string_view t
 
 /// Takes the lock if it is ours, reserved for us, or has room with nobody ahead. Otherwise joins
 /// the queue or keeps the place there. Safe to repeat.
-/// Replies {1}, or with the fields of `Advice`.
+/// Replies {1}, or with the fields of `Refusal`.
 inline Request check_in_request(const LockConfig& config, std::string_view token,
                                 QueueEntry waiter) {
     static constinit ScriptSource source{R"lua(

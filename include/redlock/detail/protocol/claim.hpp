@@ -148,7 +148,7 @@ public:
         token_state_ = result.undone           ? Token::none
                        : role_ == Role::queued ? Token::in_use
                                                : Token::unused;
-        if (const Advice advice{result.reply}; role_ == Role::queued && advice.ticket > 0) {
+        if (const Refusal advice{result.reply}; role_ == Role::queued && advice.ticket > 0) {
             ticket_ = advice.ticket;
         }
         return Answer::refused;

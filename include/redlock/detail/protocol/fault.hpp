@@ -46,7 +46,7 @@ struct Fault {
 
     /// Whether a release that nobody waits for should be repeated. It can outwait a full memory or
     /// disk too.
-    [[nodiscard]] bool may_pass() const noexcept {
+    [[nodiscard]] bool worth_repeating() const noexcept {
         return transient() || cause == Cause::exhausted;
     }
 

@@ -71,7 +71,7 @@ inline Request inspect_request(const LockConfig& config, Detail detail = Detail:
             .words = each ? Command{config.key, config.queue_key, since_key(config), "1000"}
                           : Command{config.key, config.queue_key, "0"},
             .companion_optional = true,
-            .tally = Tally::survey};
+            .vote_rule = VoteRule::survey};
 }
 
 /// Replies with enough of a string for `is_lock_value`.
@@ -146,7 +146,8 @@ inline Time first_expiry(const Result& result, Time now) noexcept {
     Time first = never;
     for (const Reply& reply : replies_in(result)) {
         if (reply[0].number > 0 && reply[3].number >= 0) {
-            first = std::min(first, after(after(now, to_span(Millis{reply[3].number})), Millis{1}));
+            first =
+                std::min(first, after(after(now, to_duration(Millis{reply[3].number})), Millis{1}));
         }
     }
     return first;

@@ -30,7 +30,7 @@ inline void require_argument(bool holds, const char* message) {
 }
 
 /// A ttl in whole milliseconds, rounded up.
-inline Millis checked_ttl(Span ttl) {
+inline Millis checked_ttl(Duration ttl) {
     require_argument(ttl >= Millis{1} && ttl <= std::chrono::years{1},
                      "a ttl must be from 1 ms to a year");
     return std::chrono::ceil<Millis>(ttl);
@@ -42,17 +42,17 @@ struct LockConfig {
     /// Throws `std::invalid_argument` for what is out of range or cannot work on `where`.
     LockConfig(std::string lock_key, Kind lock_kind, const Options& options, Topology where)
         : key{std::move(lock_key)}, kind{std::move(lock_kind)}, owner{options.owner},
-          ttl{checked_ttl(to_span(options.ttl))}, max_hold{to_span(options.max_hold)},
-          io_timeout{to_span(options.io_timeout)}, min_hold{options.min_hold},
-          local_handover{to_span(options.local_handover)}, replicas{options.replicas},
+          ttl{checked_ttl(to_duration(options.ttl))}, max_hold{to_duration(options.max_hold)},
+          io_timeout{to_duration(options.io_timeout)}, min_hold{options.min_hold},
+          local_handover{to_duration(options.local_handover)}, replicas{options.replicas},
           topology{where}, renew{options.renew}, background_release{options.background_release &&
                                                                     where != Topology::context},
           fenced{options.fenced && !kind.counted()}, queued{options.waiting == Waiting::automatic
                                                                 ? where == Topology::master
                                                                 : options.waiting ==
                                                                       Waiting::queue} {
-        require_argument(io_timeout > Span::zero(), "io_timeout must be at least 1 ms");
-        require_argument(max_hold > Span::zero(), "max_hold must be at least 1 ms");
+        require_argument(io_timeout > Duration::zero(), "io_timeout must be at least 1 ms");
+        require_argument(max_hold > Duration::zero(), "max_hold must be at least 1 ms");
         require_argument(replicas >= 0, "replicas must not be negative");
         require_argument(min_hold >= Millis::zero() && min_hold <= std::chrono::years{1},
                          "min_hold must be from zero to a year");
@@ -70,7 +70,7 @@ struct LockConfig {
         joins_if_passed_over =
             !queued && (kind.reads() || (options.waiting == Waiting::automatic &&
                                          topology == Topology::context && !kind.bars_readers));
-        if (local_handover > Span::zero() && min_hold == Millis::zero() && !fenced &&
+        if (local_handover > Duration::zero() && min_hold == Millis::zero() && !fenced &&
             topology != Topology::context && !kind.shared()) {
             handover_line = ttl_text() +
                             (queued              ? 'q'
@@ -101,10 +101,10 @@ struct LockConfig {
     Kind kind;
     std::string owner;
     Millis ttl;
-    Span max_hold;
-    Span io_timeout;
+    Duration max_hold;
+    Duration io_timeout;
     Millis min_hold;
-    Span local_handover;
+    Duration local_handover;
     int replicas;
     Topology topology;
     bool renew;

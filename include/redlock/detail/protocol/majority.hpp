@@ -24,25 +24,26 @@ enum class Verdict {
     failed,
 };
 
-constexpr Verdict judge(Votes votes, Tally tally) noexcept {
+constexpr Verdict judge(Votes votes, VoteRule vote_rule) noexcept {
     const std::size_t needed = majority_of(votes.total);
     const std::size_t spare = votes.total - needed;
     const std::size_t answered = votes.yes + votes.no;
     const std::size_t out = votes.total - answered - votes.failed;
-    if (tally != Tally::survey && votes.yes >= needed) {
+    if (vote_rule != VoteRule::survey && votes.yes >= needed) {
         return Verdict::yes;
     }
-    if (tally != Tally::survey && votes.no > spare) {
+    if (vote_rule != VoteRule::survey && votes.no > spare) {
         return Verdict::no;
     }
-    if (tally == Tally::majority) {
+    if (vote_rule == VoteRule::majority) {
         return votes.yes + out >= needed || votes.no + out > spare ? Verdict::open
                                                                    : Verdict::failed;
     }
     if (answered < needed) {
         return votes.failed > spare ? Verdict::failed : Verdict::open;
     }
-    return tally == Tally::contest && votes.yes + out < needed ? Verdict::no : Verdict::leaning;
+    return vote_rule == VoteRule::contest && votes.yes + out < needed ? Verdict::no
+                                                                      : Verdict::leaning;
 }
 
 } // namespace redlock::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/claim.hpp>
-#include <redlock/detail/protocol/conditions.hpp>
+#include <redlock/detail/protocol/waiter.hpp>
 
 #include <algorithm>
 
@@ -17,22 +17,22 @@ public:
     /// Word has come that the key may be ours. It counts until the next attempt.
     void note_message() noexcept { notified_ = true; }
 
-    void note_attempt(Time now, const Conditions& conditions) noexcept {
+    void note_attempt(Time now, const LocalState& local_state) noexcept {
         notified_ = false;
-        subscribed_ = !conditions.wake_address.empty();
+        subscribed_ = !local_state.wake_address.empty();
         attempted_ = now;
     }
 
     /// `began` is when the call woke to make the attempt that was refused.
-    void note_refusal(const Advice& advice, Claim::Role role, Time began, Time now,
-                      const Conditions& conditions) noexcept {
-        const Millis interval = check_in_every(conditions);
+    void note_refusal(const Refusal& advice, Claim::Role role, Time began, Time now,
+                      const LocalState& local_state) noexcept {
+        const Millis interval = check_in_every(local_state);
         const bool queued = role == Claim::Role::queued;
-        polls_ = !queued || !subscribed_ || advice.pace != Advice::Pace::wait;
-        due_ = role == Claim::Role::poller                      ? never
-               : queued && advice.pace == Advice::Pace::at_once ? now
-               : queued && subscribed_                          ? began + interval
-                                                                : began + interval * 4 / 9;
+        polls_ = !queued || !subscribed_ || advice.pace != Refusal::Pace::wait;
+        due_ = role == Claim::Role::poller                       ? never
+               : queued && advice.pace == Refusal::Pace::at_once ? now
+               : queued && subscribed_                           ? began + interval
+                                                                 : began + interval * 4 / 9;
         if (queued && advice.holder_ends_in >= Millis::zero()) {
             // Behind a holder that renews a short ttl, looking at each expiry would be polling.
             const Time soonest = began >= expiry_check_ ? began + interval * 2 / 3 : began;
@@ -63,22 +63,22 @@ public:
 
     /// How long the server should wait for the next check-in before it takes us for dead: a
     /// little over two intervals. A waiter with no subscription checks in twice as often.
-    [[nodiscard]] static Millis overdue_after(const Conditions& conditions) noexcept {
-        const bool subscribed = !conditions.wake_address.empty();
-        return (2 * check_in_every(conditions) + Millis{200}) / (subscribed ? 1 : 2);
+    [[nodiscard]] static Millis overdue_after(const LocalState& local_state) noexcept {
+        const bool subscribed = !local_state.wake_address.empty();
+        return (2 * check_in_every(local_state) + Millis{200}) / (subscribed ? 1 : 2);
     }
 
     /// A message, or a subscription that has come or gone, calls for a check-in at once.
-    [[nodiscard]] Time next_attempt(const Conditions& conditions, bool found_busy) const noexcept {
-        using Turn = Conditions::Turn;
-        if (conditions.turn == Turn::behind || conditions.turn == Turn::locked_out) {
+    [[nodiscard]] Time next_attempt(const LocalState& local_state, bool found_busy) const noexcept {
+        using Turn = LocalState::Turn;
+        if (local_state.turn == Turn::behind || local_state.turn == Turn::locked_out) {
             return never;
         }
-        if (notified_ || subscribed_ == conditions.wake_address.empty()) {
+        if (notified_ || subscribed_ == local_state.wake_address.empty()) {
             return {};
         }
         const bool polls_for_others =
-            conditions.turn == Turn::ours_with_followers && found_busy && polls_;
+            local_state.turn == Turn::ours_with_followers && found_busy && polls_;
         return polls_for_others ? std::min(due_, attempted_ + poll_for_others_every) : due_;
     }
 

@@ -124,7 +124,7 @@ inline Request force_release_request(const LockConfig& config) {
             .words = {config.key, config.queue_key},
             .companion_optional = true,
             .repeatable = false,
-            .tally = Tally::survey};
+            .vote_rule = VoteRule::survey};
 }
 
 /// Ends the hold of `token`, of whatever kind it is, and serves the queue. It is never sent twice,
@@ -150,7 +150,7 @@ inline Request revoke_request(const LockConfig& config, std::string_view token) 
             .words = {config.key, config.queue_key, token},
             .companion_optional = true,
             .repeatable = false,
-            .tally = Tally::survey,
+            .vote_rule = VoteRule::survey,
             .follow_up = {forget_age_request(config, token)}};
 }
 

@@ -31,16 +31,16 @@ inline Request verify_request(const LockConfig& config, std::string_view token) 
 }
 
 /// When to renew next. Times are rounded down to a grid, so that renewals go out in batches.
-constexpr Time renewal_due(Time sent, Span ttl) noexcept {
+constexpr Time renewal_due(Time sent, Duration ttl) noexcept {
     const Time due = sent + ttl / 3;
-    return due - due.time_since_epoch() % std::min<Span>(ttl / 32, Millis{20});
+    return due - due.time_since_epoch() % std::min<Duration>(ttl / 32, Millis{20});
 }
 
 /// When to renew after a renewal whose result came at `now`. Retries are on the grid too, so that
 /// after an outage they share one attempt to connect.
-inline Time next_renewal(const Result& result, Time now, Span ttl) noexcept {
+inline Time next_renewal(const Result& result, Time now, Duration ttl) noexcept {
     return result.yes ? renewal_due(result.sent, ttl)
-                      : renewal_due(now, std::min<Span>(ttl / 8, Millis{750}));
+                      : renewal_due(now, std::min<Duration>(ttl / 8, Millis{750}));
 }
 
 } // namespace redlock::detail

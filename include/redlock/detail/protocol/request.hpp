@@ -15,7 +15,7 @@
 namespace redlock::detail {
 
 /// How a quorum turns its servers' answers into one. A single server ignores it.
-enum class Tally {
+enum class VoteRule {
     majority, ///< Yes or no, once a majority settles it.
     contest,  ///< As `majority`, but a split vote is a no, and anything short of yes is undone.
     survey,   ///< Every answer that comes in good time; at least a majority.
@@ -34,7 +34,7 @@ struct Request {
     Command words{};
     bool companion_optional = false; ///< The script also works without the keys after its first.
     bool repeatable = true;          ///< Taking effect twice does no harm.
-    Tally tally = Tally::majority;
+    VoteRule vote_rule = VoteRule::majority;
     int replicas = 0;               ///< How many must acknowledge a yes.
     bool replicas_optional = false; ///< A server that refuses to count them is taken at its word.
     bool grants = false;            ///< On a yes, its sender acts as the holder.

@@ -8,7 +8,8 @@
 #include <string>
 #include <string_view>
 
-/// Reading a token: 32 hexadecimal digits, a mark, and the owner. runtime/token.hpp makes them.
+/// Reading a token: 32 hexadecimal digits, a mark, and the owner. runtime/acquire/token.hpp makes
+/// them.
 namespace redlock::detail {
 
 /// Whether the holder of `token` serves the queue when it releases.

@@ -9,8 +9,8 @@ namespace redlock::detail {
 
 /// Until when a hold is trusted, if its request left at `sent`. One hundredth of the ttl allows for
 /// clocks that run at different rates; a twentieth, up to 50 ms, for announcing the loss in time.
-constexpr Time valid_until(Time sent, Span ttl) noexcept {
-    return sent + ttl - ttl / 100 - std::min<Span>(ttl / 20, Millis{50});
+constexpr Time valid_until(Time sent, Duration ttl) noexcept {
+    return sent + ttl - ttl / 100 - std::min<Duration>(ttl / 20, Millis{50});
 }
 
 /// Until when a hold is trusted. Whoever first sees that time pass records it, so no thread can see
@@ -45,8 +45,8 @@ public:
 
     /// Moves the end either way, unless the hold has ended. Only a `testing::Fake` may do that.
     void move_to(Time end) noexcept {
-        for (Time seen = until();
-             seen != Time{} && !until_.compare_exchange_weak(seen, std::max(end, Time{Span{3}}));) {
+        for (Time seen = until(); seen != Time{} && !until_.compare_exchange_weak(
+                                                        seen, std::max(end, Time{Duration{3}}));) {
             seen = until();
         }
     }
@@ -61,8 +61,8 @@ public:
     void lose_in_hindsight() noexcept { until_.store(lapsed); }
 
 private:
-    static constexpr Time closed{Span{1}};
-    static constexpr Time lapsed{Span{2}};
+    static constexpr Time closed{Duration{1}};
+    static constexpr Time lapsed{Duration{2}};
 
     Time end(Time state) noexcept {
         Time seen = until();

@@ -16,8 +16,8 @@ namespace redlock::detail {
 class Cluster final : public MasterRouter {
 public:
     /// With `direct`, the one seed gets every request, whatever it says of other nodes.
-    Cluster(const std::vector<Address>& seeds, Access access, int pool_size, bool direct)
-        : access_{std::move(access)}, pool_size_{pool_size}, layout_{direct ? Layout::direct
+    Cluster(const std::vector<Address>& seeds, ConnectionConfig config, int pool_size, bool direct)
+        : config_{std::move(config)}, pool_size_{pool_size}, layout_{direct ? Layout::direct
                                                                             : Layout::unknown} {
         for (const Address& seed : seeds) {
             members_[index_of(seed)].role = Role::listed;
@@ -123,7 +123,7 @@ private:
 
     /// Nodes come and go without a sign to a Client whose keys stay where they are. So now and then
     /// the map is asked for ahead of a request, which costs that request no round trip.
-    void precede(Connection& connection, const Node& node, Time deadline) override {
+    void send_ahead(Connection& connection, const Node& node, Time deadline) override {
         std::unique_lock lock{mutex_};
         if (layout_ != Layout::mapped || Clock::now() < next_refresh_) {
             return;
@@ -297,7 +297,7 @@ private:
             return other.node && other.node->address == address;
         });
         if (member == members_.end()) {
-            const Node node = make_node(address, access_);
+            const Node node = make_node(address, config_);
             member = std::find_if(members_.begin(), members_.end(),
                                   [](const Member& other) { return !other.node; });
             member = member != members_.end() ? member : members_.emplace(member);
@@ -306,7 +306,7 @@ private:
         return static_cast<std::uint16_t>(member - members_.begin());
     }
 
-    const Access access_;
+    const ConnectionConfig config_;
     const int pool_size_;
     const Request ask_for_map_ = MapSurvey::question();
 

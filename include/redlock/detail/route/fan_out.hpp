@@ -74,7 +74,7 @@ protected:
 
     /// Closes once every server still out has been silent for `patience`. One that was silent
     /// before this fan-out, such as a frozen one, is not waited for again.
-    void close_within(Span patience) {
+    void close_within(Duration patience) {
         Time when{};
         for (const Branch& branch : branches_) {
             if (!branch.result) {

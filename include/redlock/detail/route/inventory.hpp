@@ -16,7 +16,7 @@ struct Inventory {
     std::vector<Node> replicas{}; ///< A Cluster's. Sentinels have to be asked for theirs.
     std::vector<Node> sentinels{};
     std::string master_name{}; ///< What the sentinels call the master.
-    Access access{};           ///< For the replicas that the sentinels name.
+    ConnectionConfig config{}; ///< For the replicas that the sentinels name.
     bool direct = false;       ///< The user has said that there is no other server.
     std::size_t unowned_slots = 0;
     int acknowledgements = 0; ///< How many replicas a grant needs, for want of sentinels.

@@ -21,7 +21,7 @@ namespace redlock::detail {
 class KeyScan {
 public:
     /// `io_timeout` bounds each answer, and not the whole.
-    KeyScan(std::string_view pattern, Span io_timeout, std::stop_token stop)
+    KeyScan(std::string_view pattern, Duration io_timeout, std::stop_token stop)
         : pattern_{pattern}, io_timeout_{io_timeout}, stop_{std::move(stop)} {}
 
     /// Adds to `keys`, and returns why some may be missing. Call it once.
@@ -36,7 +36,7 @@ public:
         }
         for (const Node& master : inventory.masters) {
             // With an endpoint of its own, a refusal has no effect on the Client's connections.
-            servers_.push_back({make_node(master->address, master->access)});
+            servers_.push_back({make_node(master->address, master->config)});
         }
         if (inventory.layout == Inventory::Layout::single && !inventory.direct) {
             ask_mode(servers_.front());
@@ -109,7 +109,7 @@ private:
                     if (std::none_of(servers_.begin(), servers_.end(), [&](const Server& known) {
                             return known.node->address == address;
                         })) {
-                        servers_.push_back({make_node(address, source.node->access)});
+                        servers_.push_back({make_node(address, source.node->config)});
                     }
                 }
             });
@@ -217,7 +217,7 @@ private:
     [[nodiscard]] Time deadline() const noexcept { return after(Clock::now(), io_timeout_); }
 
     std::string_view pattern_;
-    Span io_timeout_;
+    Duration io_timeout_;
     std::stop_token stop_;
     const Request hello_{.words = {"HELLO"}};
     const Request nodes_{.words = {"CLUSTER", "NODES"}};

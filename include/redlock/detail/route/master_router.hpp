@@ -35,7 +35,7 @@ public:
         // With an old answer to fall back on, most of the time is kept for the request itself.
         const Time now = Clock::now();
         const Time limit =
-            location.node ? now + std::min<Span>((deadline - now) / 2, Millis{500}) : deadline;
+            location.node ? now + std::min<Duration>((deadline - now) / 2, Millis{500}) : deadline;
         loop.parked().emplace_back(resume);
         if (loop.parked().size() > 1) {
             // A survey is under way, perhaps for a request that has more time than this one.
@@ -91,7 +91,7 @@ protected:
     [[nodiscard]] virtual int acknowledgements_needed() { return 0; }
 
     /// Lets the directory send a question of its own ahead of a request.
-    virtual void precede(Connection& /*connection*/, const Node& /*node*/, Time /*deadline*/) {}
+    virtual void send_ahead(Connection& /*connection*/, const Node& /*node*/, Time /*deadline*/) {}
 
 private:
     struct Leg {
@@ -127,7 +127,7 @@ private:
 
     void deliver(EventLoop& loop, const Node& node, const Request& request, Leg leg, Done&& done) {
         Connection& connection = *loop.to(node, request);
-        precede(connection, node, leg.how.deadline);
+        send_ahead(connection, node, leg.how.deadline);
         connection.ask(
             request, leg.how,
             [this, &loop, node, &request, leg, done = std::move(done)](Result&& result) mutable {

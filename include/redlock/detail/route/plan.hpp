@@ -19,7 +19,7 @@ namespace redlock::detail {
 struct Plan {
     std::function<std::shared_ptr<Router>(HelperThreads&)> make_router;
     std::string name;
-    Span connect_timeout;
+    Duration connect_timeout;
     bool quorum = false;
 };
 
@@ -37,14 +37,15 @@ inline void check_tls(const Url& url, const ClientOptions& options) {
     }
 }
 
-inline std::string_view login_advice(const Access& access, const ClientOptions& options) noexcept {
-    if (access.ask_credentials) {
+inline std::string_view login_advice(const ConnectionConfig& config,
+                                     const ClientOptions& options) noexcept {
+    if (config.ask_credentials) {
         return "the login came from ClientOptions::credentials";
     }
-    if (access.login.password.empty()) {
+    if (config.login.password.empty()) {
         return "give a password in the URL, or as ClientOptions::password";
     }
-    if (!access.login.user.empty()) {
+    if (!config.login.user.empty()) {
         return "if the server has only requirepass, leave the user out, as in "
                "redis://:password@host; in a URL, % is written %25";
     }
@@ -66,7 +67,7 @@ template <class Function> std::shared_ptr<const Function> shared_copy(const Func
     return function ? std::make_shared<const Function>(function) : nullptr;
 }
 
-inline Access access_for(const Url& url, const ClientOptions& options) {
+inline ConnectionConfig connection_config_for(const Url& url, const ClientOptions& options) {
     if (options.connect_timeout <= Millis::zero()) {
         throw std::invalid_argument{"redlock: connect_timeout must be at least 1 ms"};
     }
@@ -78,7 +79,7 @@ inline Access access_for(const Url& url, const ClientOptions& options) {
         url::refuse("there is a user name but no password; a password alone is written "
                     "redis://:password@host");
     }
-    Access access{
+    ConnectionConfig config{
         .login = {options.user.empty() ? url.user : options.user,
                   options.password.empty() ? url.password.value_or("") : options.password},
         .ask_credentials = shared_copy(options.credentials),
@@ -86,25 +87,26 @@ inline Access access_for(const Url& url, const ClientOptions& options) {
         .encryption = options.tls,
         .tls_advice = tls_advice(url, options),
         .must_verify = url.verify.value_or(false),
-        .connect_timeout = to_span(options.connect_timeout),
+        .connect_timeout = to_duration(options.connect_timeout),
         .listed = url.addresses,
         .map_address = shared_copy(options.map_address),
         .lazy = options.lazy};
-    access.login_advice = login_advice(access, options);
-    return access;
+    config.login_advice = login_advice(config, options);
+    return config;
 }
 
 /// The sentinels have a login and perhaps TLS settings of their own, and no databases.
-inline Access access_for_sentinels(Access access, const Url& url, const ClientOptions& options) {
-    access.login = {options.sentinel_user.empty() ? url.sentinel_user : options.sentinel_user,
+inline ConnectionConfig sentinels_config_for(ConnectionConfig config, const Url& url,
+                                             const ClientOptions& options) {
+    config.login = {options.sentinel_user.empty() ? url.sentinel_user : options.sentinel_user,
                     options.sentinel_password.empty() ? url.sentinel_password
                                                       : options.sentinel_password};
-    access.ask_credentials = nullptr;
-    access.login_advice = "the URL's password is only the master's; give the sentinels' as "
+    config.ask_credentials = nullptr;
+    config.login_advice = "the URL's password is only the master's; give the sentinels' as "
                           "ClientOptions::sentinel_password, or as ?sentinel_password= in the URL";
-    access.database = 0;
-    access.encryption = options.sentinel_tls.value_or(options.tls);
-    return access;
+    config.database = 0;
+    config.encryption = options.sentinel_tls.value_or(options.tls);
+    return config;
 }
 
 /// Two of the callers' connections are the I/O thread's, on which they pipeline their requests.
@@ -118,9 +120,9 @@ inline void add_name(std::string& names, const Address& address) {
 
 inline Plan plan_for(std::string_view text, const ClientOptions& options) {
     const Url url = parse_url(text);
-    const Access access = access_for(url, options);
-    const Access sentinel_access = access_for_sentinels(access, url, options);
-    Plan plan{{}, {}, access.connect_timeout};
+    const ConnectionConfig config = connection_config_for(url, options);
+    const ConnectionConfig sentinels_config = sentinels_config_for(config, url, options);
+    Plan plan{{}, {}, config.connect_timeout};
     for (const Address& address : url.addresses) {
         add_name(plan.name, address);
     }
@@ -131,12 +133,12 @@ inline Plan plan_for(std::string_view text, const ClientOptions& options) {
     plan.make_router = [=, pool_size = pool_size_for(options), direct = options.direct](
                            HelperThreads& helpers) -> std::shared_ptr<Router> {
         if (url.master.empty()) {
-            return std::make_shared<Cluster>(url.addresses, access.with(helpers), pool_size,
+            return std::make_shared<Cluster>(url.addresses, config.with(helpers), pool_size,
                                              direct);
         }
         return std::make_shared<Sentinel>(
-            SentinelRoster{url.addresses, sentinel_access.with(helpers)}, url.master,
-            access.with(helpers), pool_size);
+            SentinelRoster{url.addresses, sentinels_config.with(helpers)}, url.master,
+            config.with(helpers), pool_size);
     };
     return plan;
 }
@@ -145,7 +147,7 @@ inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOp
     if (urls.empty()) {
         throw std::invalid_argument{"redlock: a quorum needs at least one URL"};
     }
-    Plan plan{{}, {}, to_span(options.connect_timeout), true};
+    Plan plan{{}, {}, to_duration(options.connect_timeout), true};
     std::vector<Node> nodes;
     for (const std::string& text : urls) {
         const Url url = parse_url(text);
@@ -158,19 +160,19 @@ inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOp
                 throw std::invalid_argument{"redlock: the quorum lists " + node->name + " twice"};
             }
         }
-        Access access = access_for(url, options);
-        access.identify = !options.direct;
+        ConnectionConfig config = connection_config_for(url, options);
+        config.identify = !options.direct;
         if (!nodes.empty()) { // The servers share one copy of the callback, which may have state.
-            access.ask_credentials = nodes.front()->access.ask_credentials;
+            config.ask_credentials = nodes.front()->config.ask_credentials;
         }
-        nodes.push_back(make_node(address, access));
+        nodes.push_back(make_node(address, config));
         add_name(plan.name, address);
     }
     plan.make_router = [nodes](HelperThreads& helpers) {
         std::vector<Node> own;
         own.reserve(nodes.size());
         for (const Node& node : nodes) {
-            own.push_back(make_node(node->address, node->access.with(helpers)));
+            own.push_back(make_node(node->address, node->config.with(helpers)));
         }
         return std::make_shared<Quorum>(std::move(own));
     };

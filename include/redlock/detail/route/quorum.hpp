@@ -22,13 +22,14 @@ public:
 
     void begin() {
         // A contest keeps some of its time for taking a partial grant back.
-        const Span reserve = request_.tally == Tally::contest ? budget() / 8 : Span::zero();
+        const Duration reserve =
+            request_.vote_rule == VoteRule::contest ? budget() / 8 : Duration::zero();
         start(request_, deadline_ - reserve);
     }
 
 private:
-    [[nodiscard]] Span budget() const noexcept {
-        return std::min<Span>(deadline_ - started_, Millis{2'000});
+    [[nodiscard]] Duration budget() const noexcept {
+        return std::min<Duration>(deadline_ - started_, Millis{2'000});
     }
 
     /// An earlier branch that leads to the same server, whatever its address.
@@ -67,7 +68,7 @@ private:
     }
 
     void consider() override {
-        const Verdict verdict = judge(count(), request_.tally);
+        const Verdict verdict = judge(count(), request_.vote_rule);
         if (verdict == Verdict::leaning) {
             close_within(budget() / 8);
         } else if (verdict == Verdict::yes) {
@@ -82,8 +83,8 @@ private:
 
     void conclude() override {
         const Votes votes = count();
-        const Verdict verdict = judge(votes, request_.tally);
-        const bool survey = request_.tally == Tally::survey;
+        const Verdict verdict = judge(votes, request_.vote_rule);
+        const bool survey = request_.vote_rule == VoteRule::survey;
         outcome_ = {.yes = verdict == Verdict::yes || (survey && votes.yes > 0),
                     .sent = never,
                     .majority = majority_of(votes.total)};

@@ -18,10 +18,10 @@ namespace redlock::detail {
 /// While too few of them confirm the master, its replicas have to.
 class Sentinel final : public MasterRouter {
 public:
-    Sentinel(SentinelRoster roster, std::string name, Access access, int pool_size)
-        : name_{std::move(name)}, access_{std::move(access)},
+    Sentinel(SentinelRoster roster, std::string name, ConnectionConfig config, int pool_size)
+        : name_{std::move(name)}, config_{std::move(config)},
           pool_size_{pool_size}, roster_{std::move(roster)} {
-        access_.expect_master = true;
+        config_.expect_master = true;
     }
 
     [[nodiscard]] PoolChoice pool_for(std::string_view /*key*/) override { return {0, pool_size_}; }
@@ -29,8 +29,8 @@ public:
     [[nodiscard]] Inventory inventory() override {
         const int acknowledgements = acknowledgements_needed();
         const std::lock_guard lock{mutex_};
-        Inventory all{Inventory::Layout::sentinel, {}, {}, roster_.nodes(), name_, access_};
-        all.access.expect_master = false;
+        Inventory all{Inventory::Layout::sentinel, {}, {}, roster_.nodes(), name_, config_};
+        all.config.expect_master = false;
         all.acknowledgements = acknowledgements;
         if (master_) {
             all.masters.push_back(master_);
@@ -135,7 +135,7 @@ private:
 
     void install(const Incumbent& winner, const Election& election, Time now) {
         if (!incumbent_ || incumbent_->address != winner.address) {
-            const Node before = std::exchange(master_, make_node(winner.address, access_));
+            const Node before = std::exchange(master_, make_node(winner.address, config_));
             report_new_master(before, master_);
             if (before) {
                 before->forget();
@@ -166,7 +166,7 @@ private:
     }
 
     const std::string name_;
-    Access access_;
+    ConnectionConfig config_;
     const int pool_size_;
 
     std::mutex mutex_;

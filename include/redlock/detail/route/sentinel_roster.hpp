@@ -13,10 +13,10 @@ namespace redlock::detail {
 /// The sentinels that a Client asks: those in its URL, for good, and those that they tell of.
 class SentinelRoster {
 public:
-    SentinelRoster(const std::vector<Address>& listed, Access access)
-        : access_{std::move(access)}, listed_{listed.size()} {
+    SentinelRoster(const std::vector<Address>& listed, ConnectionConfig config)
+        : config_{std::move(config)}, listed_{listed.size()} {
         for (const Address& address : listed) {
-            members_.push_back({make_node(address, access_), address});
+            members_.push_back({make_node(address, config_), address});
         }
     }
 
@@ -131,11 +131,11 @@ private:
         if (known == nullptr && peer.down) {
             return false;
         }
-        const Node node = known != nullptr ? known->node : make_node(peer.address, access_);
+        const Node node = known != nullptr ? known->node : make_node(peer.address, config_);
         return add(members, {node, peer.address, peer.id}) && known == nullptr;
     }
 
-    Access access_;
+    ConnectionConfig config_;
     std::size_t listed_;
     std::vector<Member> members_; ///< The listed ones come first.
 };

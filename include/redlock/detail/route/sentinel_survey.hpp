@@ -85,7 +85,7 @@ public:
           details_(branches().size()) {}
 
     void begin(const std::string& name, Scope scope, Time deadline) {
-        patience_ = std::min<Span>((deadline - Clock::now()) / 2, Millis{500});
+        patience_ = std::min<Duration>((deadline - Clock::now()) / 2, Millis{500});
         // SENTINEL MASTER shows the old address until a failover is complete, so the address has a
         // question of its own. That goes last, so that the address is as new as the epoch.
         ask_each({"SENTINEL", "MASTER", name}, &Details::state, deadline);
@@ -131,7 +131,7 @@ private:
             const Election election{std::move(views), listed_};
             const auto leading = election.winner({}, false);
             const bool decided = leading && election.has_majority(leading->address);
-            close_within(decided ? std::min<Span>(Millis{100}, patience_) : patience_);
+            close_within(decided ? std::min<Duration>(Millis{100}, patience_) : patience_);
         }
     }
 
@@ -151,7 +151,7 @@ private:
     std::size_t listed_;
     Handler then_;
     std::vector<Details> details_;
-    Span patience_{};
+    Duration patience_{};
 };
 
 } // namespace redlock::detail

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <redlock/detail/protocol/conditions.hpp>
 #include <redlock/detail/protocol/lock_config.hpp>
 #include <redlock/detail/protocol/operation.hpp>
+#include <redlock/detail/protocol/waiter.hpp>
 #include <redlock/detail/runtime/client_services.hpp>
 #include <redlock/options.hpp>
 

@@ -17,7 +17,7 @@
 
 namespace redlock::detail {
 
-struct Lock;
+struct LockState;
 class ThreadHolds;
 
 /// `Async<Guard>`, named so that it need not be complete until a lock with that policy uses it.
@@ -33,7 +33,7 @@ public:
     REDLOCK_DECL BasicLock(Server server, std::string key, Kind kind, Options options);
     REDLOCK_DECL ~BasicLock();
 
-    REDLOCK_DECL static Guard acquire(const std::shared_ptr<Lock>& lock, RetryBudget budget,
+    REDLOCK_DECL static Guard acquire(const std::shared_ptr<LockState>& lock, RetryBudget budget,
                                       const std::stop_token& stop,
                                       const std::string_view* adopted = nullptr);
     REDLOCK_DECL Guard downgrade(Guard&& writer, RetryBudget budget) const;
@@ -53,21 +53,22 @@ public:
     [[nodiscard]] REDLOCK_DECL bool revoke(std::string_view token) const;
     REDLOCK_DECL Watch watch(std::unique_ptr<HolderCallback> callback) const;
 
-    [[nodiscard]] const std::shared_ptr<Lock>& of(Side side) const noexcept {
+    [[nodiscard]] const std::shared_ptr<LockState>& of(Side side) const noexcept {
         return side == Side::reader ? reader_ : main_;
     }
 
     /// For a semaphore: the lock whose holds have that many permits.
-    [[nodiscard]] REDLOCK_DECL std::shared_ptr<Lock> with_permits(int permits, int limit) const;
+    [[nodiscard]] REDLOCK_DECL std::shared_ptr<LockState> with_permits(int permits,
+                                                                       int limit) const;
 
 private:
-    std::shared_ptr<Lock> main_;
-    std::shared_ptr<Lock> reader_;
+    std::shared_ptr<LockState> main_;
+    std::shared_ptr<LockState> reader_;
     PerProcess<ThreadHolds> threads_;
 };
 
 } // namespace redlock::detail
 
 #ifndef REDLOCK_SEPARATE_COMPILATION
-#include <redlock/detail/runtime/lock.ipp>
+#include <redlock/detail/impl/lock.ipp>
 #endif

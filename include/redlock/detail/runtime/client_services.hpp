@@ -1,7 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/request.hpp>
-#include <redlock/detail/runtime/pending_releases.hpp>
+#include <redlock/detail/runtime/hold/pending_releases.hpp>
 #include <redlock/watch.hpp>
 
 #include <atomic>
@@ -13,7 +13,7 @@
 namespace redlock::detail {
 
 class Lease;
-struct Lock;
+struct LockState;
 struct LockConfig;
 
 /// The figures behind `Client::stats()`. Times are in nanoseconds.
@@ -24,8 +24,8 @@ struct Counters {
     std::atomic<std::uint64_t> gave_up{0};
     std::atomic<std::uint64_t> failed{0};
     std::atomic<std::uint64_t> losses{0};
-    std::atomic<Span::rep> wait_time{0};
-    std::atomic<Span::rep> hold_time{0};
+    std::atomic<Duration::rep> wait_time{0};
+    std::atomic<Duration::rep> hold_time{0};
 };
 
 /// What a Client does for its locks in one process, and a context lacks. `ClientRuntime` implements
@@ -53,7 +53,7 @@ public:
 
     /// Starts to tell `callback` who holds the key of `lock`.
     [[nodiscard]] virtual std::unique_ptr<ActiveWatch>
-    watch(const std::shared_ptr<Lock>& lock, std::unique_ptr<HolderCallback> callback) = 0;
+    watch(const std::shared_ptr<LockState>& lock, std::unique_ptr<HolderCallback> callback) = 0;
 
     [[nodiscard]] virtual bool is_cluster() = 0;
 

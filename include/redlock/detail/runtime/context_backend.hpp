@@ -2,7 +2,7 @@
 
 #include <redlock/detail/os/fork.hpp>
 #include <redlock/detail/route/context.hpp>
-#include <redlock/detail/runtime/acquire_call.hpp>
+#include <redlock/detail/runtime/acquire/acquire_call.hpp>
 
 namespace redlock::detail {
 

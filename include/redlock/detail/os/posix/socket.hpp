@@ -167,14 +167,15 @@ inline Transfer receive_now(int socket, char* buffer, std::size_t size) noexcept
     return transferred(::recv(socket, buffer, size, MSG_DONTWAIT));
 }
 
-/// Makes `receive_soon` wait up to 10 ms for bytes on a connected socket. False if it cannot.
-inline bool allow_receive_soon(int socket) noexcept {
+/// Makes `receive_with_timeout` wait up to 10 ms for bytes on a connected socket. False if it
+/// cannot.
+inline bool set_receive_timeout(int socket) noexcept {
     const timeval soon{0, 10'000};
     return ::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &soon, sizeof soon) == 0 &&
            ::fcntl(socket, F_SETFL, 0) == 0;
 }
 
-inline Transfer receive_soon(int socket, char* buffer, std::size_t size) noexcept {
+inline Transfer receive_with_timeout(int socket, char* buffer, std::size_t size) noexcept {
     return transferred(::recv(socket, buffer, size, 0));
 }
 

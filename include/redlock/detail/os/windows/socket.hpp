@@ -109,9 +109,9 @@ inline Transfer receive_now(int socket, char* buffer, std::size_t size) noexcept
 }
 
 /// Winsock leaves a socket unusable after a receive has timed out, so no receive ever waits.
-inline bool allow_receive_soon(int /*socket*/) noexcept { return false; }
+inline bool set_receive_timeout(int /*socket*/) noexcept { return false; }
 
-inline Transfer receive_soon(int socket, char* buffer, std::size_t size) noexcept {
+inline Transfer receive_with_timeout(int socket, char* buffer, std::size_t size) noexcept {
     return receive_now(socket, buffer, size);
 }
 

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <redlock/async.hpp>
+#include <redlock/detail/runtime/acquire/acquire_all_call.hpp>
+#include <redlock/detail/runtime/async/async_task.hpp>
+#include <redlock/detail/runtime/hold/hold_calls.hpp>
+
+namespace redlock::detail {
+
+inline Task<Guard> acquire_later(Operation& operation, const std::shared_ptr<LockState>& lock,
+                                 RetryBudget& budget, const std::stop_token& stop,
+                                 const std::stop_token& cancel) {
+    budget.begin(operation.now());
+    AcquireCall call{.lock = lock, .budget = budget, .asynchronous = true};
+    {
+        const StopSignals signals{operation, lock->backend->client(), stop, cancel};
+        co_await acquire(operation, call);
+    }
+    co_await operation.enter_user_code();
+    co_return call.finish();
+}
+
+inline Task<Release> release_later(Operation& operation, const std::shared_ptr<Hold>& hold) {
+    const LockConfig& config = *hold->lease->config;
+    ReleaseCall call{hold, config.io_deadline(operation.now())};
+    try {
+        // The caller goes on before the answer has come, and may try the key again.
+        std::optional<PendingReleases::Entry> pending;
+        if (call.first()) {
+            pending.emplace(hold->client()->releases, config.key, operation.now());
+        }
+        co_await call.run(operation);
+    } catch (const std::exception&) {
+        call.settle();
+    }
+    co_await operation.enter_user_code();
+    co_return call.finish();
+}
+
+Async<Guard> async_acquire_lock(const std::shared_ptr<LockState>& lock, RetryBudget budget,
+                                std::stop_token stop) {
+    return make_async<Guard>(lock->backend,
+                             [lock, budget = std::move(budget), stop = std::move(stop)](
+                                 Operation& operation, const std::stop_token& cancel) mutable {
+                                 return acquire_later(operation, lock, budget, stop, cancel);
+                             });
+}
+
+Async<std::vector<Guard>> async_acquire_keys(const Server& server, std::vector<std::string> keys,
+                                             const Options& options, RetryBudget budget,
+                                             std::stop_token stop) {
+    return make_async<std::vector<Guard>>(
+        server.backend,
+        [locks = locks_for(server.backend, std::move(keys), options), budget = std::move(budget),
+         stop = std::move(stop), call = std::unique_ptr<AcquireAllCall>{}](
+            Operation& operation, const std::stop_token& cancel) mutable {
+            budget.begin(operation.now());
+            call = std::make_unique<AcquireAllCall>(operation, locks, budget, true);
+            return call->run(stop, cancel);
+        });
+}
+
+Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold) {
+    if (!hold) {
+        return make_trivial_async(+[] { return Guard{}.fence(); });
+    }
+    check_has_fence(*hold);
+    return make_async<std::uint64_t>(
+        hold->lock->backend,
+        [hold](Operation& operation, const std::stop_token&) { return fence(operation, hold); });
+}
+
+Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duration span) {
+    const Millis ttl = checked_ttl(span);
+    if (!hold) {
+        return make_trivial_async(+[] { return false; });
+    }
+    return make_async<bool>(hold->lock->backend,
+                            [hold, ttl](Operation& operation, const std::stop_token&) {
+                                return extend(operation, hold, ttl);
+                            });
+}
+
+Async<bool> async_write(const std::shared_ptr<Hold>& hold, const Commands& commands) {
+    if (!hold) {
+        return make_trivial_async(+[] { return false; });
+    }
+    return make_async<bool>(hold->lock->backend,
+                            [hold, request = checked_write(*hold, commands)](
+                                Operation& operation, const std::stop_token&) mutable {
+                                return write(operation, hold, request);
+                            });
+}
+
+Async<Release> async_release(const std::shared_ptr<Hold>& hold) {
+    if (!hold) {
+        return make_trivial_async(+[] { return Release::lost; });
+    }
+    return make_async<Release>(hold->lock->backend,
+                               [hold](Operation& operation, const std::stop_token&) {
+                                   return release_later(operation, hold);
+                               });
+}
+
+} // namespace redlock::detail

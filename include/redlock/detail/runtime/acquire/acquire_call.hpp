@@ -1,0 +1,188 @@
+#pragma once
+
+#include <redlock/detail/protocol/acquire.hpp>
+#include <redlock/detail/runtime/acquire/stop_signals.hpp>
+#include <redlock/detail/runtime/acquire/token.hpp>
+#include <redlock/detail/runtime/driver/blocking_driver.hpp>
+#include <redlock/detail/runtime/hold/hold.hpp>
+#include <redlock/guard.hpp>
+
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace redlock::detail {
+
+/// One call that takes one lock: what it asks for, and then what it has got.
+struct AcquireCall {
+    using Outcome = AcquireResult::Outcome;
+
+    const std::shared_ptr<LockState> lock;
+    RetryBudget& budget;                           ///< It must have begun.
+    const FifoSemaphore::Permit* permit = nullptr; ///< Nothing is sent until it is granted.
+    const std::string_view* adopted = nullptr;     ///< The token whose hold to take over.
+    bool asynchronous = false;
+    bool in_batch = false; ///< It is sent with others, and is not throttled by itself.
+
+    std::shared_ptr<Hold> hold{}; ///< Null unless the lock was granted.
+    AcquireResult result{};
+
+    /// Counts the call and sends its event, whose callback may destroy the caller's lock. Throws if
+    /// the call has failed.
+    void report() const {
+        const bool failed = result.outcome == Outcome::failed;
+        if (ClientServices* const client = lock->backend->client()) {
+            Counters& counters = client->counters;
+            ++(hold ? counters.holds : failed ? counters.failed : counters.gave_up);
+            counters.wait_time += result.waited.count();
+        }
+        if (hold) {
+            hold->lingers = lock->config->min_hold > Millis::zero();
+            hold->events->open();
+            emit(Event::Kind::acquired, {}, {});
+            hold->events->announce_loss();
+            return;
+        }
+        if (result.error) {
+            std::rethrow_exception(result.error);
+        }
+        const Errc code = failed                                 ? result.fault.code()
+                          : result.outcome == Outcome::cancelled ? Errc::cancelled
+                                                                 : Errc::timeout;
+        const std::string cause = failure();
+        emit(failed ? Event::Kind::error : Event::Kind::gave_up, code, cause);
+        if (!cause.empty()) {
+            throw lock->error(code, cause);
+        }
+    }
+
+    Guard finish() const {
+        Guard guard = GuardAccess::make(hold);
+        report();
+        return guard;
+    }
+
+private:
+    void emit(Event::Kind kind, std::error_code error, std::string_view cause) const noexcept {
+        if (lock->observer) {
+            lock->observer->emit({.kind = kind,
+                                  .waited = to_millis(result.waited),
+                                  .attempts = result.attempts,
+                                  .error = error,
+                                  .wait_time = result.waited},
+                                 lock->config->key, cause);
+        }
+    }
+
+    /// Why the call throws; empty if an empty guard is its answer.
+    [[nodiscard]] std::string failure() const {
+        const Outcome outcome = result.outcome;
+        if (outcome == Outcome::failed) {
+            const std::string& text = result.fault.text;
+            return text == overload_text || text == unfinished_release_text
+                       ? lock->local_cause(text)
+                       : text;
+        }
+        std::string cause = "after " + std::to_string(to_millis(result.waited).count()) + " ms, ";
+        if (outcome == Outcome::too_late) {
+            cause +=
+                "the grant arrived too late for its ttl of " + lock->config->ttl_text() + " ms";
+        } else if (outcome == Outcome::cancelled && is_shut_down(lock->backend->client())) {
+            cause += shut_down_text;
+        } else if (!budget.throws_on_timeout()) {
+            return {};
+        } else if (outcome == Outcome::busy) {
+            cause += result.explanation.empty() ? "the lock is busy" : "the lock is busy: ";
+            cause += result.explanation;
+        } else {
+            cause += outcome == Outcome::cancelled
+                         ? "a stop was requested"
+                         : "another thread of this process still has the lock";
+        }
+        return lock->local_cause(cause);
+    }
+};
+
+/// All that an acquire on a context has to do with its process. `ClientWaiter` adds to it.
+class BasicWaiter : public Waiter {
+public:
+    explicit BasicWaiter(AcquireCall& call) noexcept : call_{call}, config_{*call.lock->config} {}
+
+    [[nodiscard]] LocalState observe(Time now) override {
+        using Turn = LocalState::Turn;
+        const bool locked_out = call_.permit != nullptr && !call_.permit->granted();
+        // For a moment after this lock has handed the key to a waiter, the key is certainly taken.
+        const Time handed_over = call_.lock->handed_over.load(std::memory_order_relaxed);
+        return {.turn = locked_out ? Turn::locked_out : Turn::ours,
+                .known_busy = config_.queued && now - handed_over < Millis{250}};
+    }
+
+    [[nodiscard]] std::string make_token() final { return detail::make_token(config_); }
+
+    void accept(Grant grant, Time /*now*/) override {
+        call_.hold = std::make_shared<Hold>(call_.lock, std::move(grant), call_.asynchronous);
+    }
+
+protected:
+    AcquireCall& call_;
+    const LockConfig& config_;
+};
+
+/// The free lock, as the README has it: make a token, send `SET key token NX PX ttl`, and hold.
+/// False if the server refuses or fails, and the general acquire then goes on from `first`.
+inline bool take_free_lock(BlockingOperation& operation, const LockConfig& config, Waiter& waiter,
+                           FirstAttempt& first) {
+    first.token = make_token(config);
+    first.exchange.request = as_attempt(config, set_request(config, first.token),
+                                        compare_and_delete_request(config, first.token));
+    first.exchange.deadline = config.io_deadline(first.began);
+    operation.send_now({&first.exchange, 1});
+
+    const Result& result = first.exchange.result;
+    if (!result.yes || operation.now() >= valid_until(result.sent, config.ttl)) {
+        return false;
+    }
+    try {
+        waiter.accept({first.token, result.sent, result.sent}, operation.now());
+        return true;
+    } catch (const std::exception&) {
+        return false; // The general acquire tries once more, and otherwise gives the key back.
+    }
+}
+
+/// Whether a call should start with a plain SET, because nothing says that the key is busy.
+inline bool may_be_free(const AcquireCall& call, const LocalState& local_state) noexcept {
+    const LockConfig& config = *call.lock->config;
+    return !config.kind.shared() && !config.fenced && call.adopted == nullptr &&
+           local_state.turn <= LocalState::Turn::ours_with_followers && !local_state.known_busy &&
+           !local_state.behind_release;
+}
+
+/// Runs `call` on the calling thread. It is still to be reported.
+inline void acquire_blocking(BlockingOperation& operation, AcquireCall& call,
+                             const std::stop_token& stop = {}) {
+    const LockState& lock = *call.lock;
+    const StopSignals signals{operation, lock.backend->client(), stop};
+    const std::unique_ptr<Waiter> waiter = lock.backend->make_waiter(operation, call);
+
+    FirstAttempt first{.token = {}, .began = operation.now(), .exchange = {}};
+    const bool tried = !operation.stopped() && may_be_free(call, waiter->observe(first.began));
+    if (tried && take_free_lock(operation, *lock.config, *waiter, first)) {
+        call.result = {AcquireCall::Outcome::granted, 1, operation.now() - call.budget.start()};
+        return;
+    }
+    Acquisition general{operation, *lock.config, call.budget, *waiter, call.result, call.adopted};
+    operation.run(general.run(tried ? &first : nullptr));
+}
+
+/// Runs `call` on any operation. It is still to be reported.
+inline Task<> acquire(Operation& operation, AcquireCall& call) {
+    const LockState& lock = *call.lock;
+    const std::unique_ptr<Waiter> waiter = lock.backend->make_waiter(operation, call);
+    Acquisition general{operation, *lock.config, call.budget, *waiter, call.result, call.adopted};
+    co_await general.run();
+}
+
+} // namespace redlock::detail
