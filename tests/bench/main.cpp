@@ -14,8 +14,7 @@ int main(int argc, char** argv) try {
     const auto chosen = benchmarks.find(argc >= 2 ? argv[1] : "");
     if (chosen == benchmarks.end()) {
         std::cerr << "usage: tests/bench/run [free | trips | compile | quorum | scale | crowds | "
-                     "waiters | "
-                     "watch | contention[:WORD,...]]...\n";
+                     "waiters | watch | contention[:WORD,...]]...\n";
         return 2;
     }
     (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);
