@@ -6,7 +6,8 @@ add_executable(redlock_compat_tests EXCLUDE_FROM_ALL old_programs_test.cpp share
 target_link_libraries(redlock_compat_tests PRIVATE redlock_support GTest::gtest_main)
 set_target_properties(redlock_compat_tests PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(redlock_compat_tests PRIVATE
-  REDLOCK_RELEASES="${CMAKE_CURRENT_BINARY_DIR}" REDLOCK_EXAMPLES="${PROJECT_BINARY_DIR}/examples")
+  REDLOCK_RELEASES="${CMAKE_CURRENT_BINARY_DIR}" REDLOCK_EXAMPLES="${PROJECT_BINARY_DIR}/examples"
+  REDLOCK_PYTHON="${REDLOCK_PYTHON}")
 
 add_executable(redlock_today_peer EXCLUDE_FROM_ALL peer.cpp)
 target_link_libraries(redlock_today_peer PRIVATE redlock::redlock redlock_warnings)
