@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.21)
+project(take_a_lock LANGUAGES CXX)
+
+find_package(redlock CONFIG REQUIRED)
+add_executable(take_a_lock take_a_lock.cpp)
+target_link_libraries(take_a_lock PRIVATE redlock::compiled)
+if(WITH_TLS)
+  target_link_libraries(take_a_lock PRIVATE redlock::tls)
+  target_compile_definitions(take_a_lock PRIVATE WITH_TLS)
+endif()

@@ -1,0 +1,6 @@
+vcpkg_cmake_configure(SOURCE_PATH "$ENV{HIREDIS_SOURCE}" OPTIONS -DDISABLE_TESTS=ON -DENABLE_NUGET=OFF)
+vcpkg_cmake_install()
+vcpkg_cmake_config_fixup(CONFIG_PATH lib/cmake/hiredis)
+vcpkg_fixup_pkgconfig()
+file(REMOVE_RECURSE "${CURRENT_PACKAGES_DIR}/debug/include")
+vcpkg_install_copyright(FILE_LIST "$ENV{HIREDIS_SOURCE}/COPYING")
