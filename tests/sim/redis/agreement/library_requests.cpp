@@ -34,7 +34,7 @@ Kind kind_of(std::size_t actor, bool permits) {
 
 Request check_in(Dice& dice, const LockConfig& config, const std::string& token, std::int64_t now) {
     const std::string ticket = dice.one_in(6) ? std::to_string(now * 1000 - 500'000) : "0";
-    Waiter waiter{token, ticket, "", Millis{dice.pick({1000, 2000})}};
+    QueueEntry waiter{token, ticket, "", Millis{dice.pick({1000, 2000})}};
     if (dice.one_in(4)) {
         const std::string name = (config.kind.shared() ? "poller " : "writer ") + token;
         waiter.name = dice.one_in(2) ? std::string_view{name} : "";
