@@ -93,7 +93,8 @@ inline Task<> send(Operation& operation, const LockConfig& config, Exchange& exc
         faults.note(result.fault);
         result.fault = faults.latest();
         const Time retry_at = faults.retry_at(operation.now());
-        if (retry_at + Millis{1} >= deadline || !may_retry(config, exchange, retries)) {
+        if (retry_at + Millis{1} >= deadline || !may_retry(config, exchange, retries) ||
+            (operation.stopped() && faults.length() > 1)) {
             break;
         }
         while (operation.now() < retry_at) {
