@@ -115,6 +115,10 @@ private:
             take_back();
         }
         carried_ = verdict == Verdict::yes;
+        if (outcome_.yes) {
+            // A slow server could run it after the hold has been restored and counted there.
+            request_.undo.clear();
+        }
         for (const Branch& branch : branches()) {
             if (branch.result) {
                 report_dissent(branch, *branch.result);
@@ -184,7 +188,7 @@ private:
         }
     }
 
-    const Request& request_;
+    Request request_;
     Time started_ = Clock::now();
     Time deadline_;
     Done done_;
