@@ -24,6 +24,7 @@ has() {
     liblua5.4-dev) has_header lua5.4/lua.h ;;
     librapidcheck-dev) has_header rapidcheck.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
+    llvm) command -v llvm-cov ;;
     man-db) command -v mandb ;;
     ninja-build) command -v ninja ;;
     nftables) PATH=$PATH:/usr/sbin command -v nft ;;

@@ -16,6 +16,7 @@ struct Removal {
     Key& key;
     Token& token;
     ServerId server;
+    redis::ConnectionId connection;
 };
 std::vector<Removal> removals;
 
@@ -126,7 +127,18 @@ void on_departure(Key& key, Token& token, const redis::Change& change) {
         rob_by_deletion(key, token, change.server);
         key.disordered_at = std::max(key.disordered_at, now());
     } else if (change.cause == Cause::command) {
-        removals.push_back({key, token, change.server});
+        removals.push_back({key, token, change.server, change.connection});
+    }
+}
+
+/// A quorum's hold may have counted on the copy, even if it has a majority without it this time.
+void check_removal(Key& key, Token& token, ServerId server, redis::ConnectionId connection) {
+    for (Hold* const hold : key.live) {
+        if (&hold->token == &token && hold->given_up_at == never && !token.may_stay &&
+            token.writer[server] > connection && valid_until(*hold) > now()) {
+            violation("exclusion: a late request removed what a later one wrote for a valid hold",
+                      token.text, " on server ", server);
+        }
     }
 }
 
@@ -162,7 +174,10 @@ void on_lock_change(Key& key, const redis::Change& change) {
             on_arrival(key, stored, change, replaces_a_hold);
         }
         if (stored.role == Role::holder) {
-            token.until[server] = time_of(server, stored.ends);
+            const Time until = time_of(server, stored.ends);
+            if (std::exchange(token.until[server], until) != until) {
+                token.writer[server] = change.connection;
+            }
         }
         if (deployment->nodes[server].deposed && change.cause == Cause::command &&
             !waits_for_every_replica(token)) {
@@ -303,9 +318,10 @@ void on_change(const redis::Change& change) {
 }
 
 void on_command(const redis::Words& words) {
-    for (const auto& [key, token, server] : std::exchange(removals, {})) {
+    for (const auto& [key, token, server, connection] : std::exchange(removals, {})) {
         const bool named = std::find(words.begin(), words.end(), token.text) != words.end();
         if (named && !token.revoked) {
+            check_removal(key, token, server, connection);
             continue;
         }
         if (!named && !key.forced) {

@@ -87,6 +87,8 @@ struct Token {
 
     /// When it ceases, or ceased, to hold the key on each server.
     std::map<ServerId, Time> until{};
+    /// The connection that last set that time.
+    std::map<ServerId, redis::ConnectionId> writer{};
     /// The servers where it has suffered one of the exceptions to exclusion.
     std::set<ServerId> robbed{};
     Time deleted_at = never;  ///< Someone removed it from a master on purpose.

@@ -10,6 +10,7 @@
 #include <lua5.1/lua.hpp>
 #endif
 
+#include <cstdlib>
 #include <stdexcept>
 
 namespace sim::redis {
@@ -153,6 +154,11 @@ Interpreter::Interpreter() : lua_{luaL_newstate(), lua_close} {
         lua_setfield(lua, -2, entry.name);
     }
     lua_setglobal(lua, "redis");
+    // The faults that tests/sim/plant puts into scripts ask for this.
+    if (const char* const planted = std::getenv("REDLOCK_PLANTED")) {
+        lua_pushstring(lua, planted);
+        lua_setglobal(lua, "planted");
+    }
     if (luaL_dostring(lua, sandbox)) {
         throw std::logic_error{string_at(lua, -1)};
     }
