@@ -2,6 +2,10 @@
 cmake_minimum_required(VERSION 3.21)
 project(redlock_windows LANGUAGES CXX)
 
+# MinGW's ar and ranlib each take minutes over the 50,000 sections of the unoptimised library.
+set(CMAKE_AR llvm-ar)
+set(CMAKE_RANLIB llvm-ranlib)
+
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(repository ${PROJECT_SOURCE_DIR}/../..)
 add_subdirectory(${repository} redlock)
