@@ -18,9 +18,10 @@
 namespace redlock {
 
 namespace detail {
-REDLOCK_DECL std::vector<Guard> acquire_keys(const Server& server, std::vector<std::string> keys,
-                                             const Options& options, RetryBudget budget,
-                                             const std::stop_token& stop);
+REDLOCK_LAZY_DECL std::vector<Guard> acquire_keys(const Server& server,
+                                                  std::vector<std::string> keys,
+                                                  const Options& options, RetryBudget budget,
+                                                  const std::stop_token& stop);
 } // namespace detail
 
 /// Takes a `Mutex` on each distinct key, in sorted order, so that callers with overlapping keys do

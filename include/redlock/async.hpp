@@ -70,17 +70,16 @@ private:
 
 namespace detail {
 struct LockState;
-REDLOCK_DECL Async<Guard> async_acquire_lock(const std::shared_ptr<LockState>& lock,
-                                             RetryBudget budget, std::stop_token stop);
-REDLOCK_DECL Async<std::vector<Guard>> async_acquire_keys(const Server& server,
-                                                          std::vector<std::string> keys,
-                                                          const Options& options,
-                                                          RetryBudget budget, std::stop_token stop);
-REDLOCK_DECL Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold);
-REDLOCK_DECL Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duration span);
-REDLOCK_DECL Async<bool> async_write(const std::shared_ptr<Hold>& hold,
-                                     const std::vector<std::vector<std::string>>& commands);
-REDLOCK_DECL Async<Release> async_release(const std::shared_ptr<Hold>& hold);
+REDLOCK_LAZY_DECL Async<Guard> async_acquire_lock(const std::shared_ptr<LockState>& lock,
+                                                  RetryBudget budget, std::stop_token stop);
+REDLOCK_LAZY_DECL Async<std::vector<Guard>>
+async_acquire_keys(const Server& server, std::vector<std::string> keys, const Options& options,
+                   RetryBudget budget, std::stop_token stop);
+REDLOCK_LAZY_DECL Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold);
+REDLOCK_LAZY_DECL Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duration span);
+REDLOCK_LAZY_DECL Async<bool> async_write(const std::shared_ptr<Hold>& hold,
+                                          const std::vector<std::vector<std::string>>& commands);
+REDLOCK_LAZY_DECL Async<Release> async_release(const std::shared_ptr<Hold>& hold);
 } // namespace detail
 
 /// As `acquire_all`.

@@ -22,41 +22,28 @@
 
 namespace redlock {
 
+class Client;
+
 namespace detail {
+
 struct ClientAccess;
-} // namespace detail
 
-/// Connections to one deployment, for any number of locks and threads. Locks on a Client are
-/// renewed in the background, told of their loss, and served in order. They try again after
-/// transient faults (a reconnect, a failover) within the caller's time; a refused password or ACL
-/// throws at once.
-///
-/// It is a cheap handle: copies share everything, and locks and guards keep it alive. After `fork`
-/// the child's copy makes connections and threads of its own.
-class Client {
+/// Three of the methods of `Client`. They are in a template so that only a file which calls them
+/// compiles them.
+template <class = void> class ClientBase {
 public:
-    /// Connects, unless it is `lazy`, or throws `Error`. A bad URL throws `std::invalid_argument`.
-    ///
-    ///     redis://[[user]:password@]host[:port][,host...][/db]    one server, or a Cluster
-    ///     redis+sentinel://[[user]:password@]host[:port][,host...]/name[/db]
-    ///     unix://[[user]:password@]/path[?db=N]
-    ///
-    /// `rediss://` and `rediss+sentinel://` insist on TLS: see `ClientOptions::tls`. The schemes
-    /// and options of other clients are read too: see docs/deployments.md.
-    REDLOCK_DECL explicit Client(std::string_view url, const ClientOptions& options = {});
-
     /// Redlock: a lock is held while a majority of these independent servers says so. Waiters poll.
     /// Throws `Error` unless a majority answers, and `std::invalid_argument` if two are the same.
-    [[nodiscard]] REDLOCK_DECL static Client quorum(const std::vector<std::string>& urls,
-                                                    const ClientOptions& options = {});
+    [[nodiscard]] REDLOCK_EXPORT static Client quorum(const std::vector<std::string>& urls,
+                                                      const ClientOptions& options = {});
 
     /// Asks every server whether it can admit two holders, or cannot do what locks with `options`
     /// need. The worst findings come first. Give one of your keys if an ACL limits them.
     ///
     /// It changes no data and no setting, and ends within twice `connect_timeout` and one
     /// `io_timeout`. What a server refuses, or that it is down, is a finding and not an `Error`.
-    [[nodiscard]] REDLOCK_DECL std::vector<Finding> check(const Options& options = {},
-                                                          std::string_view key = {}) const;
+    [[nodiscard]] REDLOCK_EXPORT std::vector<Finding> check(const Options& options = {},
+                                                            std::string_view key = {}) const;
 
     /// This library's locks whose keys match `pattern`, sorted by key. The pattern is a glob as
     /// SCAN reads it: `*`, `?`, `[a-z]`, and `\` before a character that is meant literally. Locks
@@ -69,7 +56,37 @@ public:
     /// It throws `Error` rather than leave a master out; of a quorum it needs a majority. Each
     /// answer may take two seconds. An ACL must allow SCAN and GETRANGE too, and keys that it hides
     /// are left out. An empty pattern throws `std::invalid_argument`.
-    [[nodiscard]] REDLOCK_DECL std::vector<ListedLock> list(std::string_view pattern = "*") const;
+    [[nodiscard]] REDLOCK_EXPORT std::vector<ListedLock> list(std::string_view pattern = "*") const;
+
+protected:
+    REDLOCK_EXPORT ClientBase(std::string_view url, const ClientOptions& options);
+    explicit ClientBase(std::shared_ptr<Backend> core) noexcept : server_{std::move(core)} {}
+
+    Server server_;
+};
+
+} // namespace detail
+
+/// Connections to one deployment, for any number of locks and threads. Locks on a Client are
+/// renewed in the background, told of their loss, and served in order. They try again after
+/// transient faults (a reconnect, a failover) within the caller's time; a refused password or ACL
+/// throws at once.
+///
+/// It is a cheap handle: copies share everything, and locks and guards keep it alive. After `fork`
+/// the child's copy makes connections and threads of its own.
+class Client : public detail::ClientBase<> {
+public:
+    /// Connects, unless it is `lazy`, or throws `Error`. A bad URL throws `std::invalid_argument`.
+    ///
+    ///     redis://[[user]:password@]host[:port][,host...][/db]    one server, or a Cluster
+    ///     redis+sentinel://[[user]:password@]host[:port][,host...]/name[/db]
+    ///     unix://[[user]:password@]/path[?db=N]
+    ///
+    /// `rediss://` and `rediss+sentinel://` insist on TLS: see `ClientOptions::tls`. The schemes
+    /// and options of other clients are read too: see docs/deployments.md.
+    template <class = void>
+    explicit Client(std::string_view url, const ClientOptions& options = {})
+        : ClientBase{url, options} {}
 
     // Moving copies, so that no Client is ever empty.
     Client(const Client&) = default;
@@ -97,13 +114,12 @@ public:
 
 private:
     friend struct detail::ClientAccess;
+    friend class ClientBase;
 
     explicit Client(std::in_place_t /*tag*/, std::shared_ptr<detail::Backend> core) noexcept
-        : server_{std::move(core)} {}
+        : ClientBase{std::move(core)} {}
 
     REDLOCK_DECL void shut_down(detail::Duration grace) const;
-
-    detail::Server server_;
 };
 
 } // namespace redlock

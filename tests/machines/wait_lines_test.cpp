@@ -11,7 +11,7 @@ protected:
     using Turn = LocalState::Turn;
 
     struct Member final : Waker {
-        Member(WaitLines& lines, const LockConfig& config, Time arrived)
+        Member(WaitLines<>& lines, const LockConfig& config, Time arrived)
             : place{lines, config, *this, arrived} {}
 
         void wake() noexcept override { woken = true; }
@@ -23,7 +23,7 @@ protected:
         }
 
         bool woken = false;
-        WaitLines::Place place;
+        WaitLines<>::Place place;
     };
 
     Member& arrive(const LockConfig& config, Time when = start) {
@@ -34,7 +34,7 @@ protected:
     const LockConfig poller = config_for(Topology::quorum);
     const LockConfig reader = config_for(Topology::quorum, {}, Kind::reader());
     const LockConfig writer = config_for(Topology::quorum, {}, Kind::writer());
-    WaitLines lines;
+    WaitLines<> lines;
     std::list<Member> members;
 };
 

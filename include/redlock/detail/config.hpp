@@ -17,3 +17,13 @@
 #else
 #define REDLOCK_DECL inline
 #endif
+
+// REDLOCK_LAZY_DECL and REDLOCK_LAZY mark the declaration and the definition of such a function
+// that only templates call. By default it is a template too, so that only its callers compile it.
+#ifdef REDLOCK_SEPARATE_COMPILATION
+#define REDLOCK_LAZY_DECL REDLOCK_EXPORT
+#define REDLOCK_LAZY
+#else
+#define REDLOCK_LAZY_DECL template <class = void>
+#define REDLOCK_LAZY template <class>
+#endif

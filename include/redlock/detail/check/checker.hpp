@@ -21,7 +21,7 @@ namespace redlock::detail {
 /// Questions every server of a deployment, on connections of its own, and judges the answers.
 /// Servers are asked at the same time, so a silent one delays no other. Each gets one question at a
 /// time, because a proxy may close the connection at a command that it does not know.
-class Checker {
+template <class = void> class Checker {
 public:
     /// `name` is what the deployment is called in findings.
     Checker(Inventory inventory, std::string name, CheckTerms terms)
@@ -368,7 +368,7 @@ private:
     std::string unused_; ///< A name that begins with the key, for probes that must change nothing.
     std::list<Visit> visits_;
     NullConnectionObserver observer_;
-    EventLoop loop_{Pipeline::Users::one, observer_};
+    EventLoop<> loop_{Pipeline::Users::one, observer_};
     Time deadline_{};
     std::size_t unanswered_ = 0;
 };

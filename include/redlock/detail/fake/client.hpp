@@ -16,7 +16,7 @@ public:
     FakeRouter(std::shared_ptr<FakeServer> server, std::shared_ptr<const FakeLink> link) noexcept
         : server_{std::move(server)}, link_{std::move(link)} {}
 
-    void send(EventLoop& loop, const Request& request, Time /*deadline*/, Done done) override {
+    void send(EventLoop<>& loop, const Request& request, Time /*deadline*/, Done done) override {
         loop.at(Clock::now(), [this, &request, done = std::move(done)] {
             done(server_->answer(request, *link_));
         });
@@ -33,17 +33,17 @@ private:
 
 /// A real Client's core, whose waiters and holders a `FakeServer` can reach with no connection.
 class FakeClient final : private ServerStandIn,
-                         public ClientCore,
+                         public ClientCore<>,
                          public std::enable_shared_from_this<FakeClient> {
 public:
     FakeClient(const std::shared_ptr<FakeServer>& server,
                const std::shared_ptr<const FakeLink>& link, const ClientOptions& options)
-        : ClientCore{{[server, link](HelperThreads&) {
-                          return std::make_shared<FakeRouter>(server, link);
-                      },
-                      fake_name, to_duration(options.connect_timeout)},
-                     options,
-                     this},
+        : ClientCore<>{{[server, link](HelperThreads&) {
+                            return std::make_shared<FakeRouter>(server, link);
+                        },
+                        fake_name, to_duration(options.connect_timeout)},
+                       options,
+                       this},
           server_{*server}, link_{link} {}
 
 private:

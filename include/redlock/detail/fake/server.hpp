@@ -72,7 +72,7 @@ public:
     }
 
     /// Records a hold for `lose` and `advance`, which may have struck its key just after the grant.
-    void add(const std::shared_ptr<Lease>& lease, std::weak_ptr<ClientCore> client,
+    void add(const std::shared_ptr<Lease>& lease, std::weak_ptr<ClientCore<>> client,
              std::shared_ptr<const FakeLink> link) {
         const std::lock_guard lock{mutex_};
         const auto key = keys_.find(lease->config->key);
@@ -156,7 +156,7 @@ public:
 private:
     struct Holder {
         std::shared_ptr<Lease> lease;
-        std::weak_ptr<ClientCore> client;
+        std::weak_ptr<ClientCore<>> client;
         std::shared_ptr<const FakeLink> link;
     };
 
@@ -228,7 +228,7 @@ private:
     /// Has each holder's Client act on the change to its lease. The user's callbacks run here.
     static void tell(const std::vector<Holder>& holders) {
         for (const Holder& holder : holders) {
-            const std::shared_ptr<ClientCore> client = holder.client.lock();
+            const std::shared_ptr<ClientCore<>> client = holder.client.lock();
             if (client && holder.lease->validity.valid()) {
                 client->here().renewer.review(*holder.lease);
                 continue;

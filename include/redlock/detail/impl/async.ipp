@@ -7,9 +7,10 @@
 
 namespace redlock::detail {
 
-inline Task<Guard> acquire_later(Operation& operation, const std::shared_ptr<LockState>& lock,
-                                 RetryBudget& budget, const std::stop_token& stop,
-                                 const std::stop_token& cancel) {
+template <class = void>
+Task<Guard> acquire_later(Operation& operation, const std::shared_ptr<LockState>& lock,
+                          RetryBudget& budget, const std::stop_token& stop,
+                          const std::stop_token& cancel) {
     budget.begin(operation.now());
     AcquireCall call{.lock = lock, .budget = budget, .asynchronous = true};
     {
@@ -20,7 +21,8 @@ inline Task<Guard> acquire_later(Operation& operation, const std::shared_ptr<Loc
     co_return call.finish();
 }
 
-inline Task<Release> release_later(Operation& operation, const std::shared_ptr<Hold>& hold) {
+template <class = void>
+Task<Release> release_later(Operation& operation, const std::shared_ptr<Hold>& hold) {
     const LockConfig& config = *hold->lease->config;
     ReleaseCall call{hold, config.io_deadline(operation.now())};
     try {
@@ -37,8 +39,8 @@ inline Task<Release> release_later(Operation& operation, const std::shared_ptr<H
     co_return call.finish();
 }
 
-Async<Guard> async_acquire_lock(const std::shared_ptr<LockState>& lock, RetryBudget budget,
-                                std::stop_token stop) {
+REDLOCK_LAZY Async<Guard> async_acquire_lock(const std::shared_ptr<LockState>& lock,
+                                             RetryBudget budget, std::stop_token stop) {
     return make_async<Guard>(lock->backend,
                              [lock, budget = std::move(budget), stop = std::move(stop)](
                                  Operation& operation, const std::stop_token& cancel) mutable {
@@ -46,21 +48,21 @@ Async<Guard> async_acquire_lock(const std::shared_ptr<LockState>& lock, RetryBud
                              });
 }
 
-Async<std::vector<Guard>> async_acquire_keys(const Server& server, std::vector<std::string> keys,
-                                             const Options& options, RetryBudget budget,
-                                             std::stop_token stop) {
+REDLOCK_LAZY Async<std::vector<Guard>>
+async_acquire_keys(const Server& server, std::vector<std::string> keys, const Options& options,
+                   RetryBudget budget, std::stop_token stop) {
     return make_async<std::vector<Guard>>(
         server.backend,
         [locks = locks_for(server.backend, std::move(keys), options), budget = std::move(budget),
-         stop = std::move(stop), call = std::unique_ptr<AcquireAllCall>{}](
+         stop = std::move(stop), call = std::unique_ptr<AcquireAllCall<>>{}](
             Operation& operation, const std::stop_token& cancel) mutable {
             budget.begin(operation.now());
-            call = std::make_unique<AcquireAllCall>(operation, locks, budget, true);
+            call = std::make_unique<AcquireAllCall<>>(operation, locks, budget, true);
             return call->run(stop, cancel);
         });
 }
 
-Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold) {
+REDLOCK_LAZY Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold) {
     if (!hold) {
         return make_trivial_async(+[] { return Guard{}.fence(); });
     }
@@ -70,7 +72,7 @@ Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold) {
         [hold](Operation& operation, const std::stop_token&) { return fence(operation, hold); });
 }
 
-Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duration span) {
+REDLOCK_LAZY Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duration span) {
     const Millis ttl = checked_ttl(span);
     if (!hold) {
         return make_trivial_async(+[] { return false; });
@@ -81,7 +83,7 @@ Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duration span) {
                             });
 }
 
-Async<bool> async_write(const std::shared_ptr<Hold>& hold, const Commands& commands) {
+REDLOCK_LAZY Async<bool> async_write(const std::shared_ptr<Hold>& hold, const Commands& commands) {
     if (!hold) {
         return make_trivial_async(+[] { return false; });
     }
@@ -92,7 +94,7 @@ Async<bool> async_write(const std::shared_ptr<Hold>& hold, const Commands& comma
                             });
 }
 
-Async<Release> async_release(const std::shared_ptr<Hold>& hold) {
+REDLOCK_LAZY Async<Release> async_release(const std::shared_ptr<Hold>& hold) {
     if (!hold) {
         return make_trivial_async(+[] { return Release::lost; });
     }

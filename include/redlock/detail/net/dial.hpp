@@ -11,7 +11,7 @@
 
 namespace redlock::detail {
 
-inline void select_database(Pipeline& pipeline, int database) {
+template <class = void> void select_database(Pipeline& pipeline, int database) {
     const std::string number = std::to_string(database);
     pipeline.greet({"SELECT", number}, [&pipeline, number](Reply&& reply, const Fault& /*fault*/) {
         if (reply.type == Reply::Type::error) {
@@ -22,7 +22,7 @@ inline void select_database(Pipeline& pipeline, int database) {
 }
 
 /// A server that will not give its run id stays known by its address alone.
-inline void ask_identity(Connection& connection) {
+template <class = void> void ask_identity(Connection& connection) {
     connection.pipeline().greet({"INFO", "server"}, [&connection](Reply&& reply, const Fault&) {
         if (contains(reply.text, "_mode:sentinel")) {
             connection.pipeline().fail({Cause::other, std::string{server_errors::is_a_sentinel}});
@@ -35,7 +35,7 @@ inline void ask_identity(Connection& connection) {
 
 /// A replica can be set to take writes, so a server that sentinels name is asked for its role.
 /// HELLO tells it as ROLE does, and no ACL can forbid HELLO.
-inline void insist_on_master(Pipeline& pipeline) {
+template <class = void> void insist_on_master(Pipeline& pipeline) {
     pipeline.greet({"HELLO"}, [&pipeline](Reply&& reply, const Fault& /*fault*/) {
         if (reply.field("role").text == "replica") {
             pipeline.fail(
@@ -45,7 +45,7 @@ inline void insist_on_master(Pipeline& pipeline) {
 }
 
 /// What a new connection sends after its login.
-inline void greet(Connection& connection, const ConnectionConfig& config) {
+template <class = void> void greet(Connection& connection, const ConnectionConfig& config) {
     if (config.database != 0) {
         select_database(connection.pipeline(), config.database);
     }
@@ -58,17 +58,17 @@ inline void greet(Connection& connection, const ConnectionConfig& config) {
 }
 
 /// Starts a connection without waiting for it. A failure comes as the fault of its requests.
-inline std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users) {
+template <class = void> std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users) {
     const ConnectionConfig& config = node->config;
-    std::unique_ptr<Stream> stream = std::make_unique<Socket>(node);
+    std::unique_ptr<Stream> stream = std::make_unique<Socket<>>(node);
     if (config.encryption && node->address.port != 0) {
         stream = config.encryption->wrap(std::move(stream), config.must_verify);
     }
     auto connection = std::make_shared<Connection>(
         std::move(stream), node->name, after(Clock::now(), node->config.connect_timeout), users,
         node->config.commands);
-    connection->report_to(std::make_unique<EndpointReport>(node, connection->pipeline()));
-    connection->pipeline().greet_with([&dialled = *connection, node, login = Login{}]() mutable {
+    connection->report_to(std::make_unique<EndpointReport<>>(node, connection->pipeline()));
+    connection->pipeline().greet_with([&dialled = *connection, node, login = Login<>{}]() mutable {
         const BlockingCall* const awaited = login.advance(dialled.pipeline(), *node);
         if (awaited == nullptr) {
             greet(dialled, node->config);

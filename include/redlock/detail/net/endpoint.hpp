@@ -15,7 +15,7 @@ namespace redlock::detail {
 
 /// One server, as all of a Client's connections to it know it. What one connection finds out, it
 /// records here through its `EndpointReport`, and the others follow.
-struct Endpoint {
+template <class = void> struct Endpoint {
     Endpoint(Address where, ConnectionConfig how)
         : address{std::move(where)}, config{std::move(how)} {}
 
@@ -38,10 +38,10 @@ struct Endpoint {
     bool announced =
         std::find(config.listed.begin(), config.listed.end(), address) == config.listed.end();
 
-    std::shared_ptr<Resolver> resolver =
-        std::make_shared<Resolver>(address, announced ? config.map_address : nullptr);
+    std::shared_ptr<Resolver<>> resolver =
+        std::make_shared<Resolver<>>(address, announced ? config.map_address : nullptr);
     mutable ServerState state;
-    mutable IdleConnections idle;
+    mutable IdleConnections<> idle;
     mutable std::atomic<bool> gone{false};
     /// How many of the I/O thread's own connections have had an answer and are still open.
     mutable std::atomic<int> shared_connections{0};
@@ -49,10 +49,10 @@ struct Endpoint {
     std::shared_ptr<std::atomic<int>> asking = std::make_shared<std::atomic<int>>(0);
 };
 
-using Node = std::shared_ptr<const Endpoint>;
+using Node = std::shared_ptr<const Endpoint<>>;
 
-inline Node make_node(const Address& address, const ConnectionConfig& config) {
-    return std::make_shared<const Endpoint>(address, config);
+template <class = void> Node make_node(const Address& address, const ConnectionConfig& config) {
+    return std::make_shared<const Endpoint<>>(address, config);
 }
 
 } // namespace redlock::detail

@@ -10,7 +10,7 @@ namespace redlock::detail {
 
 /// Tells an `Endpoint` what one of its connections finds out, and reads that connection's faults in
 /// the light of what the others have found.
-class EndpointReport final : public Connection::Report {
+template <class = void> class EndpointReport final : public Connection::Report {
 public:
     EndpointReport(Node node, Pipeline& pipeline) noexcept
         : node_{std::move(node)}, pipeline_{pipeline} {}

@@ -13,7 +13,7 @@ namespace redlock::detail {
 
 /// One thread's connections to any number of servers, each made when it is first needed, and the
 /// polling of them. A blocking caller borrows one for a request; the I/O thread has its own.
-class EventLoop {
+template <class = void> class EventLoop {
 public:
     EventLoop(Pipeline::Users users, ConnectionObserver& observer) noexcept
         : users_{users}, observer_{observer} {}
@@ -205,7 +205,7 @@ private:
         int purpose; ///< A `Feed`, or the lane of its requests.
         std::shared_ptr<Connection> connection{};
         bool was_open = false; ///< An earlier connection was made, and then lost.
-        std::shared_ptr<IdleConnections::Slot> slot{};
+        std::shared_ptr<IdleConnections<>::Slot> slot{};
         Duration grace{};
         Time asked{};
         Time heard{};
@@ -284,7 +284,7 @@ private:
         Connection& fresh = *retired_.emplace_back(dial(suspect.node, Pipeline::Users::one));
         fresh.ask(*ping, {after(Clock::now(), suspect.node->config.connect_timeout)},
                   [this, ping, &fresh, suspect, margin](Result&&) {
-                      if (EndpointReport::of(fresh).answered()) {
+                      if (EndpointReport<>::of(fresh).answered()) {
                           at(Clock::now() + margin, [suspect] {
                               if (const auto connection = suspect.silent()) {
                                   connection->pipeline().fail(
@@ -312,7 +312,7 @@ private:
     [[nodiscard]] const Link* working_link_to(const Node& node) const noexcept {
         for (const Link& link : links_) {
             if (link.node == node && link.connection &&
-                EndpointReport::of(*link.connection).answered() &&
+                EndpointReport<>::of(*link.connection).answered() &&
                 !link.connection->pipeline().closing()) {
                 return &link;
             }
@@ -338,7 +338,7 @@ private:
         if (!link.connection || link.connection->pipeline().users() != Pipeline::Users::one) {
             return;
         }
-        const bool answered = EndpointReport::of(*link.connection).answered();
+        const bool answered = EndpointReport<>::of(*link.connection).answered();
         if (answered || users_ == Pipeline::Users::one) {
             link.slot = link.slot ? link.slot : link.node->idle.make_slot();
             link.heard = link.heard_at();
@@ -382,7 +382,7 @@ private:
         link.was_open = link.was_open || pipeline.open();
         // A proxy may hang up on every subscription, which says nothing about other connections.
         if (link.purpose > subscriptions) {
-            EndpointReport::of(*link.connection).on_close();
+            EndpointReport<>::of(*link.connection).on_close();
         }
         // A server works through every handshake, even an abandoned one. Clients that gave each
         // only as long as the last would keep a slow server from ever catching up. The first reply

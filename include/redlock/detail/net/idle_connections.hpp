@@ -16,7 +16,7 @@ class Connection;
 /// back to the event loop that left it. When the server refuses new connections, because its
 /// password has changed or it is full, any event loop may take any of them, so that one open
 /// connection is enough to renew and release. Safe for any number of threads.
-class IdleConnections {
+template <class = void> class IdleConnections {
 public:
     /// Where one event loop leaves its connection. The connection is closed along with it.
     class Slot {

@@ -14,9 +14,9 @@
 namespace redlock::detail {
 
 /// One call of `ClientOptions::credentials`.
-class CredentialsCall final : public BlockingCall {
+template <class = void> class CredentialsCall final : public BlockingCall {
 public:
-    explicit CredentialsCall(const Endpoint& endpoint)
+    explicit CredentialsCall(const Endpoint<>& endpoint)
         : ask_{endpoint.config.ask_credentials}, asking_{endpoint.asking} {
         ++*asking_;
     }
@@ -74,8 +74,8 @@ inline std::string stray_characters(std::string_view text, const std::string& pa
     return what != nullptr ? "the " + part + ' ' + what + "; " : "";
 }
 
-inline void greet_with_login(Pipeline& pipeline, const Credentials& login,
-                             std::string_view advice) {
+template <class = void>
+void greet_with_login(Pipeline& pipeline, const Credentials& login, std::string_view advice) {
     if (login.user.empty() && login.password.empty()) {
         return;
     }
@@ -91,10 +91,10 @@ inline void greet_with_login(Pipeline& pipeline, const Credentials& login,
 }
 
 /// The login of one connection. The user's callback is asked only once the server has been reached.
-class Login {
+template <class = void> class Login {
 public:
     /// Greets `pipeline` with the login, or fails it; or else returns the call to wait for.
-    const BlockingCall* advance(Pipeline& pipeline, const Endpoint& endpoint) {
+    const BlockingCall* advance(Pipeline& pipeline, const Endpoint<>& endpoint) {
         const ConnectionConfig& config = endpoint.config;
         if (!config.ask_credentials) {
             greet_with_login(pipeline, config.login, config.login_advice);
@@ -107,7 +107,7 @@ public:
         if (!call_->done()) {
             return call_.get();
         }
-        if (const std::shared_ptr<CredentialsCall> call = std::move(call_); call->result()) {
+        if (const std::shared_ptr<CredentialsCall<>> call = std::move(call_); call->result()) {
             greet_with_login(pipeline, *call->result(), config.login_advice);
         } else {
             pipeline.fail({Cause::unready, "ClientOptions::credentials threw"});
@@ -119,18 +119,18 @@ private:
     /// A callback that never returns would otherwise cost a thread for each try at connecting.
     static constexpr int max_calls = 64;
 
-    Fault start(const Endpoint& endpoint) try {
+    Fault start(const Endpoint<>& endpoint) try {
         if (*endpoint.asking >= max_calls) {
             return {Cause::unready,
                     "too many calls of ClientOptions::credentials have yet to return"};
         }
-        endpoint.config.helpers->start(call_ = std::make_shared<CredentialsCall>(endpoint));
+        endpoint.config.helpers->start(call_ = std::make_shared<CredentialsCall<>>(endpoint));
         return {};
     } catch (const Error& refusal) {
         return {Cause::unready, refusal.what()};
     }
 
-    std::shared_ptr<CredentialsCall> call_;
+    std::shared_ptr<CredentialsCall<>> call_;
 };
 
 } // namespace redlock::detail

@@ -20,7 +20,7 @@ struct PoolChoice {
 };
 
 /// Lends event loops, with their connections, to blocking callers in order of arrival.
-class Pool {
+template <class = void> class Pool {
 public:
     Pool(int size, ConnectionObserver& observer) noexcept : free_{size}, observer_{observer} {}
 
@@ -37,7 +37,7 @@ public:
         if (!permit.granted()) {
             return outcome;
         }
-        std::unique_ptr<EventLoop> loop = take();
+        std::unique_ptr<EventLoop<>> loop = take();
         loop->catch_up();
         start(*loop, [&outcome](Result&& result) { outcome = std::move(result); });
         while (loop->turn(Stream::max_read_wait), !outcome) {
@@ -56,17 +56,17 @@ public:
 
     void close_idle() noexcept {
         std::unique_lock lock{mutex_};
-        const std::vector<std::unique_ptr<EventLoop>> closed = std::exchange(idle_, {});
+        const std::vector<std::unique_ptr<EventLoop<>>> closed = std::exchange(idle_, {});
         lock.unlock();
     }
 
 private:
-    std::unique_ptr<EventLoop> take() {
+    std::unique_ptr<EventLoop<>> take() {
         const std::lock_guard lock{mutex_};
         if (idle_.empty()) {
-            return std::make_unique<EventLoop>(Pipeline::Users::one, observer_);
+            return std::make_unique<EventLoop<>>(Pipeline::Users::one, observer_);
         }
-        std::unique_ptr<EventLoop> loop = std::move(idle_.back());
+        std::unique_ptr<EventLoop<>> loop = std::move(idle_.back());
         idle_.pop_back();
         return loop;
     }
@@ -74,7 +74,7 @@ private:
     FifoSemaphore free_;
     ConnectionObserver& observer_;
     std::mutex mutex_;
-    std::vector<std::unique_ptr<EventLoop>> idle_;
+    std::vector<std::unique_ptr<EventLoop<>>> idle_;
 };
 
 } // namespace redlock::detail

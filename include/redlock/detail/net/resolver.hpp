@@ -37,7 +37,7 @@ inline Resolved resolve_mapped(const Address& announced, const MapAddress& map_a
 
 /// The socket addresses of one server, and which of them its connections use. Lookups run on a
 /// helper thread, and all connections share them. Safe for any number of threads.
-class Resolver : public std::enable_shared_from_this<Resolver> {
+template <class = void> class Resolver : public std::enable_shared_from_this<Resolver<>> {
 public:
     /// What a new connection has to wait for before it asks for the `addresses`.
     struct Wait {

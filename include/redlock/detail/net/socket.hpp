@@ -15,7 +15,7 @@ namespace redlock::detail {
 ///
 /// While one of a name's addresses is silent the next is tried beside it, and the first to connect
 /// is kept, as in RFC 8305.
-class Socket final : public Stream {
+template <class = void> class Socket final : public Stream {
 public:
     explicit Socket(Node node) : node_{std::move(node)} {
         targets_.fault = node_->state.backoff(dialled_);
@@ -150,7 +150,7 @@ private:
     Node node_;
     Time dialled_ = Clock::now();
     Phase phase_ = Phase::connecting;
-    Resolver::Wait wait_;
+    Resolver<>::Wait wait_;
     Resolved targets_;
     std::vector<Attempt> attempts_; ///< Once connected, only the one that has succeeded.
     std::size_t tried_ = 0;

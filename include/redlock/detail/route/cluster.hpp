@@ -13,7 +13,7 @@
 namespace redlock::detail {
 
 /// What a `redis://` URL leads to: a Cluster, or one server, which is a Cluster without a slot map.
-class Cluster final : public MasterRouter {
+template <class = void> class Cluster final : public MasterRouter<> {
 public:
     /// With `direct`, the one seed gets every request, whatever it says of other nodes.
     Cluster(const std::vector<Address>& seeds, ConnectionConfig config, int pool_size, bool direct)
@@ -101,14 +101,14 @@ private:
         return {owner->node, owner->doubted && Clock::now() - surveyed_ > survey_at_most_every};
     }
 
-    void survey(EventLoop& loop, Time deadline, Surveyed then) override {
+    void survey(EventLoop<>& loop, Time deadline, Surveyed then) override {
         survey_map(loop, deadline, std::move(then), seeds_ > 1 || fails_over());
     }
 
     /// A lone server is asked for its mode only if it has never heard of CLUSTER, like a sentinel.
-    void survey_map(EventLoop& loop, Time deadline, Surveyed then, bool ask_mode) {
+    void survey_map(EventLoop<>& loop, Time deadline, Surveyed then, bool ask_mode) {
         auto handler = [this, &loop, deadline, ask_mode,
-                        then = std::move(then)](const MapSurvey::Outcome& outcome) {
+                        then = std::move(then)](const MapSurvey<>::Outcome& outcome) {
             if (!ask_mode && outcome.faults.cause == Cause::unknown_command) {
                 survey_map(loop, deadline, then, true);
             } else {
@@ -116,7 +116,8 @@ private:
             }
         };
         std::unique_lock lock{mutex_};
-        const auto questions = std::make_shared<MapSurvey>(loop, informants(), std::move(handler));
+        const auto questions =
+            std::make_shared<MapSurvey<>>(loop, informants(), std::move(handler));
         lock.unlock();
         questions->begin(ask_mode, deadline);
     }
@@ -132,7 +133,7 @@ private:
         lock.unlock();
         connection.ask(ask_for_map_, {deadline}, [this, node](Result&& result) {
             if (auto ranges = parse_slots(result.reply, node->address); !ranges.empty()) {
-                (void)learn({MapSurvey::Answer::map, node, std::move(ranges)});
+                (void)learn({MapSurvey<>::Answer::map, node, std::move(ranges)});
             }
         });
     }
@@ -187,8 +188,8 @@ private:
     }
 
     /// Takes in a survey, and returns why it may have left a key without a server.
-    Fault learn(const MapSurvey::Outcome& outcome) {
-        using Answer = MapSurvey::Answer;
+    Fault learn(const MapSurvey<>::Outcome& outcome) {
+        using Answer = MapSurvey<>::Answer;
         const std::lock_guard lock{mutex_};
         surveyed_ = Clock::now();
         if (outcome.answer == Answer::map) {
@@ -308,7 +309,7 @@ private:
 
     const ConnectionConfig config_;
     const int pool_size_;
-    const Request ask_for_map_ = MapSurvey::question();
+    const Request ask_for_map_ = MapSurvey<>::question();
 
     std::mutex mutex_;
     Layout layout_;

@@ -12,9 +12,9 @@
 namespace redlock::detail {
 
 /// Asks several servers at once. A subclass says when enough of them have answered.
-class FanOut : public std::enable_shared_from_this<FanOut> {
+template <class = void> class FanOut : public std::enable_shared_from_this<FanOut<>> {
 public:
-    FanOut(EventLoop& loop, std::vector<Node> nodes) : loop_{loop} {
+    FanOut(EventLoop<>& loop, std::vector<Node> nodes) : loop_{loop} {
         for (Node& node : nodes) {
             branches_.push_back({std::move(node)});
         }
@@ -112,7 +112,7 @@ protected:
         return all;
     }
 
-    [[nodiscard]] EventLoop& loop() const noexcept { return loop_; }
+    [[nodiscard]] EventLoop<>& loop() const noexcept { return loop_; }
     [[nodiscard]] std::vector<Branch>& branches() noexcept { return branches_; }
 
 private:
@@ -130,7 +130,7 @@ private:
         }
     }
 
-    EventLoop& loop_;
+    EventLoop<>& loop_;
     std::vector<Branch> branches_;
     std::list<Request> kept_;
     std::size_t heard_ = 0;

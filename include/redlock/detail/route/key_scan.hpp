@@ -18,7 +18,7 @@ namespace redlock::detail {
 /// Finds the keys that match a glob and look like locks, on all masters at once. It has connections
 /// of its own, so that no lock's request waits behind it. Each request is small: a page of SCAN, or
 /// a look at one key that costs the same however much the key holds.
-class KeyScan {
+template <class = void> class KeyScan {
 public:
     /// `io_timeout` bounds each answer, and not the whole.
     KeyScan(std::string_view pattern, Duration io_timeout, std::stop_token stop)
@@ -72,7 +72,7 @@ private:
         Fault fault{};
     };
 
-    static Fault hidden_map(const Endpoint& node) {
+    static Fault hidden_map(const Endpoint<>& node) {
         return {Cause::forbidden, node.name + ": the Cluster does not say which masters it has "
                                               "(allow +cluster|slots)"};
     }
@@ -80,7 +80,7 @@ private:
     /// A Client whose own keys stay where they are may not have noticed that other masters changed.
     Fault refresh(Router& router) {
         std::optional<Fault> outcome;
-        EventLoop loop{Pipeline::Users::one, observer_};
+        EventLoop<> loop{Pipeline::Users::one, observer_};
         router.refresh(loop, deadline(), [&outcome](const Fault& fault) { outcome = fault; });
         while (!outcome) {
             loop.turn(io_timeout_);
@@ -223,7 +223,7 @@ private:
     const Request nodes_{.words = {"CLUSTER", "NODES"}};
     std::list<Server> servers_;
     NullConnectionObserver observer_;
-    EventLoop loop_{Pipeline::Users::one, observer_};
+    EventLoop<> loop_{Pipeline::Users::one, observer_};
 };
 
 } // namespace redlock::detail

@@ -11,7 +11,7 @@
 namespace redlock::detail {
 
 /// Asks a few servers for their Cluster's slot map, and takes the first that any gives.
-class MapSurvey final : public FanOut {
+template <class = void> class MapSurvey final : public FanOut<> {
 public:
     /// From the least telling to the most.
     enum class Answer {
@@ -32,8 +32,8 @@ public:
 
     using Handler = std::function<void(const Outcome&)>;
 
-    MapSurvey(EventLoop& loop, std::vector<Node> nodes, Handler then)
-        : FanOut{loop, std::move(nodes)}, then_{std::move(then)}, greetings_(branches().size()) {}
+    MapSurvey(EventLoop<>& loop, std::vector<Node> nodes, Handler then)
+        : FanOut<>{loop, std::move(nodes)}, then_{std::move(then)}, greetings_(branches().size()) {}
 
     static Request question() { return {.words = {"CLUSTER", "SLOTS"}}; }
 

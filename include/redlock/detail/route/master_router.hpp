@@ -14,9 +14,9 @@ namespace redlock::detail {
 
 /// A deployment in which each key has one master. It finds the master, follows redirects, and
 /// looks again when in doubt. A subclass keeps the directory.
-class MasterRouter : public Router {
+template <class = void> class MasterRouter : public Router {
 public:
-    void send(EventLoop& loop, const Request& request, Time deadline, Done done) override {
+    void send(EventLoop<>& loop, const Request& request, Time deadline, Done done) override {
         const Location location = locate(request.key());
         if (!location.stale) {
             begin(loop, location.node, request, deadline, std::move(done));
@@ -51,7 +51,7 @@ public:
 
     [[nodiscard]] Node home(std::string_view key) override { return locate(key).node; }
 
-    void refresh(EventLoop& loop, Time deadline, const Surveyed& then) override {
+    void refresh(EventLoop<>& loop, Time deadline, const Surveyed& then) override {
         if (fails_over() || !home({})) {
             survey(loop, deadline, then);
         } else {
@@ -73,7 +73,7 @@ protected:
     [[nodiscard]] virtual Location locate(std::string_view key) = 0;
 
     /// Brings the directory up to date.
-    virtual void survey(EventLoop& loop, Time deadline, Surveyed then) = 0;
+    virtual void survey(EventLoop<>& loop, Time deadline, Surveyed then) = 0;
 
     /// `node` has failed, or behaved like a server that is no longer the master. What the
     /// directory knows of the cause may be added to `fault`.
@@ -101,7 +101,7 @@ private:
 
     static constexpr int max_hops = 5;
 
-    void begin(EventLoop& loop, const Node& node, const Request& request, Time deadline,
+    void begin(EventLoop<>& loop, const Node& node, const Request& request, Time deadline,
                Done&& done) {
         const int needed = request.grants ? acknowledgements_needed() : 0;
         if (needed <= request.replicas) {
@@ -125,7 +125,8 @@ private:
                 });
     }
 
-    void deliver(EventLoop& loop, const Node& node, const Request& request, Leg leg, Done&& done) {
+    void deliver(EventLoop<>& loop, const Node& node, const Request& request, Leg leg,
+                 Done&& done) {
         Connection& connection = *loop.to(node, request);
         send_ahead(connection, node, leg.how.deadline);
         connection.ask(

@@ -67,7 +67,8 @@ template <class Function> std::shared_ptr<const Function> shared_copy(const Func
     return function ? std::make_shared<const Function>(function) : nullptr;
 }
 
-inline ConnectionConfig connection_config_for(const Url& url, const ClientOptions& options) {
+template <class = void>
+ConnectionConfig connection_config_for(const Url& url, const ClientOptions& options) {
     if (options.connect_timeout <= Millis::zero()) {
         throw std::invalid_argument{"redlock: connect_timeout must be at least 1 ms"};
     }
@@ -118,7 +119,7 @@ inline void add_name(std::string& names, const Address& address) {
     names += (names.empty() ? "" : ", ") + address.name();
 }
 
-inline Plan plan_for(std::string_view text, const ClientOptions& options) {
+template <class = void> Plan plan_for(std::string_view text, const ClientOptions& options) {
     const Url url = parse_url(text);
     const ConnectionConfig config = connection_config_for(url, options);
     const ConnectionConfig sentinels_config = sentinels_config_for(config, url, options);
@@ -133,17 +134,18 @@ inline Plan plan_for(std::string_view text, const ClientOptions& options) {
     plan.make_router = [=, pool_size = pool_size_for(options), direct = options.direct](
                            HelperThreads& helpers) -> std::shared_ptr<Router> {
         if (url.master.empty()) {
-            return std::make_shared<Cluster>(url.addresses, config.with(helpers), pool_size,
-                                             direct);
+            return std::make_shared<Cluster<>>(url.addresses, config.with(helpers), pool_size,
+                                               direct);
         }
-        return std::make_shared<Sentinel>(
-            SentinelRoster{url.addresses, sentinels_config.with(helpers)}, url.master,
+        return std::make_shared<Sentinel<>>(
+            SentinelRoster<>{url.addresses, sentinels_config.with(helpers)}, url.master,
             config.with(helpers), pool_size);
     };
     return plan;
 }
 
-inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOptions& options) {
+template <class = void>
+Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOptions& options) {
     if (urls.empty()) {
         throw std::invalid_argument{"redlock: a quorum needs at least one URL"};
     }
@@ -174,7 +176,7 @@ inline Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOp
         for (const Node& node : nodes) {
             own.push_back(make_node(node->address, node->config.with(helpers)));
         }
-        return std::make_shared<Quorum>(std::move(own));
+        return std::make_shared<Quorum<>>(std::move(own));
     };
     return plan;
 }

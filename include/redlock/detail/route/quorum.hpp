@@ -14,11 +14,11 @@
 namespace redlock::detail {
 
 /// One request put to every server of a quorum.
-class Vote final : public FanOut {
+template <class = void> class Vote final : public FanOut<> {
 public:
-    Vote(EventLoop& loop, const std::vector<Node>& nodes, const Request& request, Time deadline,
+    Vote(EventLoop<>& loop, const std::vector<Node>& nodes, const Request& request, Time deadline,
          Done done)
-        : FanOut{loop, nodes}, request_{request}, deadline_{deadline}, done_{std::move(done)} {}
+        : FanOut<>{loop, nodes}, request_{request}, deadline_{deadline}, done_{std::move(done)} {}
 
     void begin() {
         // A contest keeps some of its time for taking a partial grant back.
@@ -198,15 +198,15 @@ private:
 };
 
 /// Redlock: independent servers, of which a majority decides.
-class Quorum final : public Router {
+template <class = void> class Quorum final : public Router {
 public:
     explicit Quorum(std::vector<Node> nodes) noexcept : nodes_{std::move(nodes)} {}
 
-    void send(EventLoop& loop, const Request& request, Time deadline, Done done) override {
+    void send(EventLoop<>& loop, const Request& request, Time deadline, Done done) override {
         if (request.server) {
             loop.to(nodes_.at(*request.server), request)->ask(request, {deadline}, std::move(done));
         } else {
-            std::make_shared<Vote>(loop, nodes_, request, deadline, std::move(done))->begin();
+            std::make_shared<Vote<>>(loop, nodes_, request, deadline, std::move(done))->begin();
         }
     }
 

@@ -18,7 +18,7 @@ public:
     virtual ~Router() = default;
 
     /// `request` must live as long as `done` does.
-    virtual void send(EventLoop& loop, const Request& request, Time deadline, Done done) = 0;
+    virtual void send(EventLoop<>& loop, const Request& request, Time deadline, Done done) = 0;
 
     [[nodiscard]] virtual PoolChoice pool_for(std::string_view key) = 0;
 
@@ -30,7 +30,9 @@ public:
     using Surveyed = std::function<void(const Fault&)>;
 
     /// Brings the inventory up to date, and then calls `then` with why it could not, if so.
-    virtual void refresh(EventLoop& /*loop*/, Time /*deadline*/, const Surveyed& then) { then({}); }
+    virtual void refresh(EventLoop<>& /*loop*/, Time /*deadline*/, const Surveyed& then) {
+        then({});
+    }
 
     /// Call it before the first request.
     void report_to(ConnectionObserver& observer) noexcept { observer_ = &observer; }

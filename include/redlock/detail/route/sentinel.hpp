@@ -16,9 +16,9 @@ namespace redlock::detail {
 /// One master, named by sentinels. A deposed master goes on taking writes for seconds and shows no
 /// sign of it, so the sentinels are asked again before any request once their word is a little old.
 /// While too few of them confirm the master, its replicas have to.
-class Sentinel final : public MasterRouter {
+template <class = void> class Sentinel final : public MasterRouter<> {
 public:
-    Sentinel(SentinelRoster roster, std::string name, ConnectionConfig config, int pool_size)
+    Sentinel(SentinelRoster<> roster, std::string name, ConnectionConfig config, int pool_size)
         : name_{std::move(name)}, config_{std::move(config)},
           pool_size_{pool_size}, roster_{std::move(roster)} {
         config_.expect_master = true;
@@ -39,7 +39,7 @@ public:
     }
 
 private:
-    using Scope = SentinelSurvey::Scope;
+    using Scope = SentinelSurvey<>::Scope;
 
     static constexpr Millis trusted_for{200};
     static constexpr Millis trusted_in_doubt_for{50};
@@ -66,7 +66,7 @@ private:
         return confirmed ? 0 : static_cast<int>(replicas_);
     }
 
-    void survey(EventLoop& loop, Time deadline, Surveyed then) override {
+    void survey(EventLoop<>& loop, Time deadline, Surveyed then) override {
         std::unique_lock lock{mutex_};
         const Scope scope = Clock::now() >= next_group_survey_ ? Scope::group : Scope::master;
         auto handler = [this, &loop, deadline, scope, then = std::move(then)](
@@ -77,7 +77,7 @@ private:
                 survey(loop, deadline, then);
             }
         };
-        const auto questions = std::make_shared<SentinelSurvey>(
+        const auto questions = std::make_shared<SentinelSurvey<>>(
             loop, roster_.nodes(), roster_.listed(), std::move(handler));
         lock.unlock();
         questions->begin(name_, scope, deadline);
@@ -170,7 +170,7 @@ private:
     const int pool_size_;
 
     std::mutex mutex_;
-    SentinelRoster roster_;
+    SentinelRoster<> roster_;
     std::optional<Incumbent> incumbent_;
     Node master_;
     std::size_t replicas_ = 0;

@@ -11,7 +11,7 @@
 namespace redlock::detail {
 
 /// The sentinels that a Client asks: those in its URL, for good, and those that they tell of.
-class SentinelRoster {
+template <class = void> class SentinelRoster {
 public:
     SentinelRoster(const std::vector<Address>& listed, ConnectionConfig config)
         : config_{std::move(config)}, listed_{listed.size()} {

@@ -69,7 +69,7 @@ struct SentinelReport {
 };
 
 /// Asks every sentinel about one master.
-class SentinelSurvey final : public FanOut {
+template <class = void> class SentinelSurvey final : public FanOut<> {
 public:
     enum class Scope {
         master, ///< Its address and epoch.
@@ -80,8 +80,8 @@ public:
     using Handler = std::function<void(std::vector<SentinelReport>&&, const Fault&)>;
 
     /// `listed` is the number of sentinels in the URL.
-    SentinelSurvey(EventLoop& loop, std::vector<Node> sentinels, std::size_t listed, Handler then)
-        : FanOut{loop, std::move(sentinels)}, listed_{listed}, then_{std::move(then)},
+    SentinelSurvey(EventLoop<>& loop, std::vector<Node> sentinels, std::size_t listed, Handler then)
+        : FanOut<>{loop, std::move(sentinels)}, listed_{listed}, then_{std::move(then)},
           details_(branches().size()) {}
 
     void begin(const std::string& name, Scope scope, Time deadline) {

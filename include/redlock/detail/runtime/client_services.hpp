@@ -2,6 +2,7 @@
 
 #include <redlock/detail/protocol/request.hpp>
 #include <redlock/detail/runtime/hold/pending_releases.hpp>
+#include <redlock/stats.hpp>
 #include <redlock/watch.hpp>
 
 #include <atomic>
@@ -56,6 +57,8 @@ public:
     watch(const std::shared_ptr<LockState>& lock, std::unique_ptr<HolderCallback> callback) = 0;
 
     [[nodiscard]] virtual bool is_cluster() = 0;
+    [[nodiscard]] virtual Stats stats() const noexcept = 0;
+    virtual void shut_down(Duration grace) = 0;
 
     Counters counters;
     std::stop_source shutdown;

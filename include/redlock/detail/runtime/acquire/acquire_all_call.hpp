@@ -16,9 +16,10 @@
 namespace redlock::detail {
 
 /// A lock for each distinct key, in sorted order.
-inline std::vector<std::shared_ptr<LockState>> locks_for(const std::shared_ptr<Backend>& backend,
-                                                         std::vector<std::string> keys,
-                                                         const Options& options) {
+template <class = void>
+std::vector<std::shared_ptr<LockState>> locks_for(const std::shared_ptr<Backend>& backend,
+                                                  std::vector<std::string> keys,
+                                                  const Options& options) {
     std::sort(keys.begin(), keys.end());
     keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
     std::vector<std::shared_ptr<LockState>> locks(keys.size());
@@ -31,7 +32,7 @@ inline std::vector<std::shared_ptr<LockState>> locks_for(const std::shared_ptr<B
 
 /// Exclusive holds on several keys, all or none. It never waits for a key while it holds a later
 /// one, so callers cannot deadlock. It may try many keys at once, since a try does not wait.
-class AcquireAllCall {
+template <class = void> class AcquireAllCall {
 public:
     /// The `budget` must have begun.
     AcquireAllCall(Operation& operation, const std::vector<std::shared_ptr<LockState>>& locks,
@@ -128,7 +129,7 @@ private:
     /// One try at each of the next keys. Those from the first that was not granted stay pending.
     Task<> try_together(std::size_t count) {
         const Time start = std::min(operation_.now(), budget_.deadline());
-        Batch batch{operation_};
+        Batch<> batch{operation_};
         for (std::size_t index = 0; index < count; ++index) {
             AcquireCall& call =
                 pending_.emplace_back(locks_[taken_.size() + index], nullptr, start, asynchronous_)
@@ -144,7 +145,7 @@ private:
     /// Without renewal, the wait for later keys would be charged to the earlier ones.
     Task<> extend_worn_holds() {
         std::list<Exchange> exchanges;
-        Batch batch{operation_};
+        Batch<> batch{operation_};
         for (const Attempt& attempt : taken_) {
             Lease& lease = *attempt.call.hold->lease;
             const Millis ttl = lease.config->ttl;
@@ -162,7 +163,7 @@ private:
     /// Together and under one deadline, so that a dead server costs one timeout in all.
     Task<> release(const std::list<Attempt>& attempts) {
         std::list<ReleaseCall> calls;
-        Batch batch{operation_};
+        Batch<> batch{operation_};
         for (const Attempt& attempt : attempts) {
             if (attempt.call.hold) {
                 ReleaseCall& call = calls.emplace_back(attempt.call.hold, limit());

@@ -39,7 +39,7 @@ template <class T, class Start> Async<T> make_async(std::shared_ptr<Backend> bac
             : client{std::move(its_client)}, start{std::move(its_start)} {}
 
         void launch(std::unique_ptr<Receiver<T>> receiver, std::stop_token cancel) override {
-            ClientRuntime& runtime = ClientCore::of(*client).here();
+            ClientRuntime<>& runtime = ClientCore<>::of(*client).here();
             runtime.start();
             runtime.driver.spawn([&](Operation& operation) {
                 return run_async<T, Start>(operation, client, std::move(start), std::move(receiver),
@@ -57,9 +57,9 @@ template <class T, class Start> Async<T> make_async(std::shared_ptr<Backend> bac
 }
 
 /// Runs the handlers of calls that have no Client.
-inline CallbackRunner& ownerless_callbacks() {
+template <class = void> CallbackRunner<>& ownerless_callbacks() {
     struct Shared {
-        std::shared_ptr<CallbackRunner> runner = std::make_shared<CallbackRunner>();
+        std::shared_ptr<CallbackRunner<>> runner = std::make_shared<CallbackRunner<>>();
     };
     return *immortal<PerProcess<Shared>>().get().runner;
 }

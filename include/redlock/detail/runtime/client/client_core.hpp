@@ -13,7 +13,7 @@ namespace redlock::detail {
 
 /// What stands behind a Client and every lock and guard made from it. Each process that uses it
 /// gets a runtime of its own.
-class ClientCore : public Backend {
+template <class = void> class ClientCore : public Backend {
 public:
     /// Connects, or throws.
     ClientCore(Plan plan, const ClientOptions& options, ServerStandIn* stand_in = nullptr)
@@ -35,7 +35,7 @@ public:
     [[nodiscard]] const Plan& plan() const noexcept { return plan_; }
     [[nodiscard]] ServerStandIn* stand_in() const noexcept { return settings_.stand_in; }
 
-    ClientRuntime& here() { return runtime_.get(plan_, settings_); }
+    ClientRuntime<>& here() { return runtime_.get(plan_, settings_); }
 
     [[nodiscard]] std::string describe(const std::string& key) override {
         const Node home = here().router->home(key);
@@ -53,7 +53,7 @@ public:
 
     [[nodiscard]] std::unique_ptr<Waiter> make_waiter(Operation& operation,
                                                       AcquireCall& call) override {
-        return std::make_unique<ClientWaiter>(here(), operation, call);
+        return std::make_unique<ClientWaiter<>>(here(), operation, call);
     }
 
     [[nodiscard]] ClientServices* client() override { return &here(); }
@@ -92,7 +92,7 @@ private:
 
     const Plan plan_;
     const ClientSettings settings_;
-    PerProcess<ClientRuntime> runtime_;
+    PerProcess<ClientRuntime<>> runtime_;
 };
 
 } // namespace redlock::detail

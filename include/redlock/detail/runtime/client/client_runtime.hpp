@@ -46,6 +46,7 @@ struct ClientSettings {
 };
 
 /// A Client's connections and threads in one process, from their start to their end.
+template <class = void>
 class ClientRuntime final : public ClientServices, private ConnectionObserver {
 public:
     ClientRuntime(const Plan& plan, const ClientSettings& settings)
@@ -116,8 +117,9 @@ public:
             throw lock->error(Errc::cancelled, lock->local_cause(shut_down_text));
         }
         start();
-        return std::make_unique<HolderWatch>(
-            *lock, watches, std::make_shared<WatchEvents>(*callbacks, *lock, std::move(callback)));
+        return std::make_unique<HolderWatch<>>(
+            *lock, watches,
+            std::make_shared<WatchEvents<>>(*callbacks, *lock, std::move(callback)));
     }
 
     [[nodiscard]] bool is_cluster() override {
@@ -132,7 +134,7 @@ public:
                                              : subscriber.subscribe(key, waker);
     }
 
-    [[nodiscard]] Stats stats() const noexcept {
+    [[nodiscard]] Stats stats() const noexcept override {
         return {.held = counters.held,
                 .waiting = counters.waiting,
                 .connections = open,
@@ -145,7 +147,7 @@ public:
                 .hold_time = Duration{counters.hold_time}};
     }
 
-    void shut_down(Duration grace) {
+    void shut_down(Duration grace) override {
         const Time deadline = after(Clock::now(), grace);
         shutdown.request_stop();
         while (counters.held + calls_under_way() > 0 && Clock::now() < deadline) {
@@ -160,21 +162,21 @@ private:
     HelperThreads helpers_;
 
 public:
-    WaitLines lines;
-    LocalHandover handover;
+    WaitLines<> lines;
+    LocalHandover<> handover;
     const std::shared_ptr<Router> router;
-    const std::shared_ptr<CallbackRunner> callbacks = std::make_shared<CallbackRunner>();
-    LoopDriver driver{*router, *callbacks, *this,
-                      [this](EventLoop& loop, Time now) { return each_turn(loop, now); }};
-    Subscriber subscriber{driver, *router};
-    Renewer renewer{driver, *callbacks, subscriber.tracker(), counters, handover};
-    Watches watches{driver, subscriber.tracker(), *router};
-    Sender sender;
-    BackgroundReleases background{*this, driver, sender,
-                                  [this](Lease& lease, ReleaseOutcome outcome, const Fault& fault) {
-                                      report_release(lease, outcome, fault);
-                                      lines.note_release(*lease.config);
-                                  }};
+    const std::shared_ptr<CallbackRunner<>> callbacks = std::make_shared<CallbackRunner<>>();
+    LoopDriver<> driver{*router, *callbacks, *this,
+                        [this](EventLoop<>& loop, Time now) { return each_turn(loop, now); }};
+    Subscriber<> subscriber{driver, *router};
+    Renewer<> renewer{driver, *callbacks, subscriber.tracker(), counters, handover};
+    Watches<> watches{driver, subscriber.tracker(), *router};
+    Sender<> sender;
+    BackgroundReleases<> background{
+        *this, driver, sender, [this](Lease& lease, ReleaseOutcome outcome, const Fault& fault) {
+            report_release(lease, outcome, fault);
+            lines.note_release(*lease.config);
+        }};
 
 private:
     /// Tells the Client's observer how the release of a guard that has gone went.
@@ -198,7 +200,7 @@ private:
         // The event is dropped, as it is when its observer is far behind.
     }
 
-    Time each_turn(EventLoop& loop, Time now) {
+    Time each_turn(EventLoop<>& loop, Time now) {
         const Time renewal = renewer.poll(now);
         const Time backlog = callbacks->supervise(now);
         return std::min({renewal, backlog, subscriber.poll(loop, now)});

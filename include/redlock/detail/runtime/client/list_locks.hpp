@@ -15,9 +15,9 @@ namespace redlock::detail {
 
 /// `Client::list`: a scan finds the keys that may be locks, and each of those is then asked about
 /// as `holder()` asks, so that a quorum votes on it and a Cluster's redirects are followed.
-class LockLister {
+template <class = void> class LockLister {
 public:
-    LockLister(ClientCore& core, std::string_view pattern)
+    LockLister(ClientCore<>& core, std::string_view pattern)
         : core_{core}, pattern_{pattern}, stop_{core.here().shutdown.get_token()} {
         require_argument(!pattern.empty(), "the pattern is empty; \"*\" matches every key");
     }
@@ -48,7 +48,7 @@ private:
             const Fault fault =
                 core_.stand_in() != nullptr
                     ? core_.stand_in()->find_keys(pattern_, keys)
-                    : KeyScan{pattern_, io_timeout, stop_}.run(*core_.here().router, keys);
+                    : KeyScan<>{pattern_, io_timeout, stop_}.run(*core_.here().router, keys);
             throw_if_shut_down();
             if (!fault) {
                 return keys;
@@ -65,7 +65,7 @@ private:
         throw_if_shut_down();
         BlockingOperation operation{core_};
         std::list<Inspection> inspections;
-        Batch batch{operation};
+        Batch<> batch{operation};
         while (!keys.empty() && inspections.size() < batch_size) {
             Inspection& next =
                 inspections.emplace_back(Inspection{{std::move(keys.extract(keys.begin()).value()),
@@ -101,7 +101,7 @@ private:
         return {code, "redlock: listing " + in_quotes(pattern_) + ": " + cause};
     }
 
-    ClientCore& core_;
+    ClientCore<>& core_;
     std::string_view pattern_;
     std::stop_token stop_;
     std::vector<ListedLock> locks_;

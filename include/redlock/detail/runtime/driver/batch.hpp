@@ -11,7 +11,7 @@ namespace redlock::detail {
 
 /// Runs several coroutines side by side within one operation, so that their requests leave
 /// together. None of them may enter the user's code.
-class Batch {
+template <class = void> class Batch {
 public:
     explicit Batch(Operation& whole) noexcept : whole_{whole} {}
 

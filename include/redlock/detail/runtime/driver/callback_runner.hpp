@@ -18,7 +18,8 @@ namespace redlock::detail {
 /// start. Once it has been stopped it still works, but keeps no thread while it has nothing to do.
 ///
 /// The threads share this object, because a callback may destroy the Client that owns it.
-class CallbackRunner : public std::enable_shared_from_this<CallbackRunner> {
+template <class = void>
+class CallbackRunner : public std::enable_shared_from_this<CallbackRunner<>> {
 public:
     /// Starts the first thread, or throws.
     void start() {

@@ -24,7 +24,7 @@ namespace redlock::detail {
 ///
 /// Once it has been stopped it still works: a new task starts the thread again, which then ends by
 /// itself when it has nothing to do.
-class LoopDriver {
+template <class = void> class LoopDriver {
     struct InFlight;
 
 public:
@@ -53,7 +53,7 @@ public:
         void call_back() noexcept final {
             for (resume(Clock::now(), true); !finished(); resume(Clock::now(), true)) {
                 try {
-                    return driver_.enter(shared_from_this());
+                    return driver_.enter(this->shared_from_this());
                 } catch (...) {
                     fail(std::current_exception());
                 }
@@ -71,8 +71,8 @@ public:
     };
 
     /// `each_turn` does the thread's other work, and returns when it is next needed.
-    LoopDriver(Router& router, CallbackRunner& callbacks, ConnectionObserver& observer,
-               std::function<Time(EventLoop&, Time)> each_turn)
+    LoopDriver(Router& router, CallbackRunner<>& callbacks, ConnectionObserver& observer,
+               std::function<Time(EventLoop<>&, Time)> each_turn)
         : router_{router}, callbacks_{callbacks}, observer_{observer}, each_turn_{
                                                                            std::move(each_turn)} {}
 
@@ -139,7 +139,7 @@ public:
     Duration last_replies_within{};
 
 private:
-    using State = LoopOperation::State;
+    using State = typename LoopOperation::State;
 
     /// A request on its way. It has a copy of the request, because a quorum's slow servers still
     /// need that after the task has had its result and moved on.
@@ -222,7 +222,7 @@ private:
 
     /// Takes turns until it is being stopped, which it returns, or is no longer needed.
     bool drive() noexcept {
-        EventLoop loop{Pipeline::Users::many, observer_};
+        EventLoop<> loop{Pipeline::Users::many, observer_};
         bool stopping = false;
         // The last turn writes the clean-ups that callers have only just left behind.
         while (!stopping && (stopping_ || needed())) {
@@ -247,7 +247,7 @@ private:
         return !tasks_.empty() || Clock::now() < needed_until_ || callbacks_.has_backlog();
     }
 
-    void turn(EventLoop& loop) {
+    void turn(EventLoop<>& loop) {
         for (int count = 0; count < jobs_per_turn && step_next(loop); ++count) {
         }
         const Time now = Clock::now();
@@ -265,7 +265,7 @@ private:
     }
 
     /// Takes one step of the task that has been due longest. False if none is due.
-    bool step_next(EventLoop& loop) noexcept {
+    bool step_next(EventLoop<>& loop) noexcept {
         const Time now = Clock::now();
         std::unique_lock lock{mutex_};
         if (first_due(tasks_) > now) {
@@ -297,7 +297,7 @@ private:
     }
 
     /// Returns when to look at the task again, if its replies have not come by then.
-    Time send(EventLoop& loop, LoopOperation& task, Time now) noexcept {
+    Time send(EventLoop<>& loop, LoopOperation& task, Time now) noexcept {
         task.in_flight_.clear();
         for (Exchange& exchange : task.step().exchanges) {
             try {
@@ -322,7 +322,7 @@ private:
     }
 
     /// The task has been woken while it waits for replies, perhaps by a stop request.
-    Time await_replies(EventLoop& loop, LoopOperation& task, Time now) noexcept {
+    Time await_replies(EventLoop<>& loop, LoopOperation& task, Time now) noexcept {
         const Time due = task.abandon_.due(task, now);
         for (std::size_t index = 0; due <= now && index < task.in_flight_.size(); ++index) {
             if (InFlight* const sent = task.in_flight_[index]) {
@@ -337,7 +337,7 @@ private:
     }
 
     /// Sends the request's undo, if it has one, behind it on the same connections.
-    bool undo(EventLoop& loop, InFlight& sent) noexcept try {
+    bool undo(EventLoop<>& loop, InFlight& sent) noexcept try {
         for (Request& undo : sent.request.undo) {
             undo.lane = sent.request.lane_taken();
             router_.send(loop, undo, Clock::now() + Millis{60'000},
@@ -397,9 +397,9 @@ private:
     static constexpr Millis linger{100};
 
     Router& router_;
-    CallbackRunner& callbacks_;
+    CallbackRunner<>& callbacks_;
     ConnectionObserver& observer_;
-    const std::function<Time(EventLoop&, Time)> each_turn_;
+    const std::function<Time(EventLoop<>&, Time)> each_turn_;
     // These three change under the mutex.
     std::atomic<bool> running_{false};
     std::atomic<bool> stopping_{false}; ///< `stop` is waiting for the thread.
@@ -419,6 +419,6 @@ private:
     bool notified_ = false;
 };
 
-using LoopOperation = LoopDriver::LoopOperation;
+using LoopOperation = LoopDriver<>::LoopOperation;
 
 } // namespace redlock::detail

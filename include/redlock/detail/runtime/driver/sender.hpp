@@ -14,7 +14,7 @@ namespace redlock::detail {
 
 /// Chooses the connections for a Client's requests. A blocking caller does its own I/O if the pool
 /// has a connection free. Otherwise it hands its request to the I/O thread, to be pipelined.
-class Sender {
+template <class = void> class Sender {
 public:
     /// The pool of one server, and how many requests of each sort may be in flight to it. Callers
     /// wait for that room before their deadlines start, so a burst is slow and does not time out.
@@ -22,13 +22,13 @@ public:
         Capacity(int pool_size, ConnectionObserver& observer) noexcept
             : pool{pool_size, observer} {}
 
-        Pool pool;
+        Pool<> pool;
         FifoSemaphore routine{256};
         FifoSemaphore acquires{2'048};
         FifoSemaphore releases{2'048};
     };
 
-    Sender(Router& router, LoopDriver& driver, ConnectionObserver& observer,
+    Sender(Router& router, LoopDriver<>& driver, ConnectionObserver& observer,
            PendingReleases& releases) noexcept
         : router_{router}, driver_{driver}, observer_{observer}, releases_{releases} {}
 
@@ -70,7 +70,7 @@ private:
     /// Sends a blocking caller's exchanges from the I/O thread.
     class Relay final : public LoopOperation {
     public:
-        Relay(LoopDriver& driver, const Operation* caller) noexcept
+        Relay(LoopDriver<>& driver, const Operation* caller) noexcept
             : LoopOperation{driver}, caller_{caller} {}
 
         [[nodiscard]] bool stopped() const noexcept override {
@@ -125,7 +125,7 @@ private:
         bool abandoned = false;
         std::optional<Result> result = capacity(choice).pool.run(
             choice.only, wait_until,
-            [&](EventLoop& loop, Done done) {
+            [&](EventLoop<>& loop, Done done) {
                 router_.send(loop, exchange.request, exchange.deadline, std::move(done));
             },
             [&] {
@@ -149,7 +149,7 @@ private:
     }
 
     Router& router_;
-    LoopDriver& driver_;
+    LoopDriver<>& driver_;
     ConnectionObserver& observer_;
     PendingReleases& releases_;
     std::mutex mutex_;

@@ -17,12 +17,12 @@ namespace redlock::detail {
 
 /// The releases that nobody waits for: those of holds, and the clean-ups after a failure. Each is
 /// tried for as long as the key can last, and for at most a minute.
-class BackgroundReleases {
+template <class = void> class BackgroundReleases {
 public:
     using Report = std::function<void(Lease&, ReleaseOutcome, const Fault&)>;
 
     /// `report` hears how the first release of each hold went.
-    BackgroundReleases(ClientServices& client, LoopDriver& driver, Sender& sender,
+    BackgroundReleases(ClientServices& client, LoopDriver<>& driver, Sender<>& sender,
                        Report report) noexcept
         : client_{client}, driver_{driver}, sender_{sender}, report_{std::move(report)} {}
 
@@ -99,8 +99,8 @@ private:
     }
 
     ClientServices& client_;
-    LoopDriver& driver_;
-    Sender& sender_;
+    LoopDriver<>& driver_;
+    Sender<>& sender_;
     const Report report_;
 };
 

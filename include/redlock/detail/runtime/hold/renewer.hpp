@@ -16,10 +16,10 @@ namespace redlock::detail {
 /// Keeps a Client's leases: starts each renewal when it is due, and posts the loss of a lease that
 /// has run out or whose key has been deleted. It waits for no reply, so a hung server delays only
 /// its own locks.
-class Renewer {
+template <class = void> class Renewer {
 public:
-    Renewer(LoopDriver& driver, CallbackRunner& callbacks, Tracker& tracker, Counters& counters,
-            LocalHandover& handover) noexcept
+    Renewer(LoopDriver<>& driver, CallbackRunner<>& callbacks, Tracker<>& tracker,
+            Counters& counters, LocalHandover<>& handover) noexcept
         : driver_{driver},
           callbacks_{callbacks}, tracker_{tracker}, counters_{counters}, handover_{handover} {}
 
@@ -189,7 +189,7 @@ private:
 
     /// Asks whether the key still holds the token, each time that it changes, until the lease ends.
     Task<> watch_for_deletion(Operation& operation, std::shared_ptr<Lease> lease) {
-        Tracker::Key key{tracker_, *lease->config, operation};
+        Tracker<>::Key key{tracker_, *lease->config, operation};
         Prober prober{*lease->config, verify_request(*lease->config, lease->token)};
         const auto wanted = [&] { return lease->validity.valid(); };
         const auto on_result = [&](const Result& result) {
@@ -211,11 +211,11 @@ private:
         }
     }
 
-    LoopDriver& driver_;
-    CallbackRunner& callbacks_;
-    Tracker& tracker_;
+    LoopDriver<>& driver_;
+    CallbackRunner<>& callbacks_;
+    Tracker<>& tracker_;
     Counters& counters_;
-    LocalHandover& handover_;
+    LocalHandover<>& handover_;
     std::mutex mutex_;
     Timetable leases_;
     Time planned_ = never; ///< The I/O thread will call `poll` by then.

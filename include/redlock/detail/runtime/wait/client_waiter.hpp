@@ -12,9 +12,9 @@ namespace redlock::detail {
 
 /// What a Client adds to an acquire: its turn among the Client's other callers, leave to send, the
 /// subscription, and local hand-over.
-class ClientWaiter final : public BasicWaiter {
+template <class = void> class ClientWaiter final : public BasicWaiter {
 public:
-    ClientWaiter(ClientRuntime& client, Operation& operation, AcquireCall& call) noexcept
+    ClientWaiter(ClientRuntime<>& client, Operation& operation, AcquireCall& call) noexcept
         : BasicWaiter{call}, client_{client}, operation_{operation} {}
 
     ~ClientWaiter() override { leave_local_line(); }
@@ -29,8 +29,9 @@ public:
             local_place_.emplace(client_.handover, config_, call_.permit, operation_);
         }
         // Without local hand-over, the call asks the server directly.
-        const LocalHandover::Place::Status local =
-            local_place_ ? local_place_->observe(now) : LocalHandover::Place::Status{.leads = true};
+        const LocalHandover<>::Place::Status local =
+            local_place_ ? local_place_->observe(now)
+                         : LocalHandover<>::Place::Status{.leads = true};
         leads_ = local.leads;
 
         LocalState current = BasicWaiter::observe(now);
@@ -77,7 +78,7 @@ public:
         const bool routine = urgency == Urgency::routine;
         if (!permit_ &&
             (routine || (urgency == Urgency::normal && call_.asynchronous && !call_.in_batch))) {
-            Sender::Capacity& capacity = client_.sender.capacity_for(config_.key);
+            Sender<>::Capacity& capacity = client_.sender.capacity_for(config_.key);
             permit_.emplace(routine ? capacity.routine : capacity.acquires, 1, operation_);
         }
         return !permit_ || permit_->granted();
@@ -137,11 +138,11 @@ private:
         // The key is left to expire.
     }
 
-    ClientRuntime& client_;
+    ClientRuntime<>& client_;
     Operation& operation_;
     const Counted waiting_{client_.counters.waiting}; ///< A shutdown waits for the call.
-    std::optional<WaitLines::Place> place_;
-    std::optional<LocalHandover::Place> local_place_;
+    std::optional<WaitLines<>::Place> place_;
+    std::optional<LocalHandover<>::Place> local_place_;
     std::optional<Grant> offer_; ///< Taken from the line, and not yet a hold.
     std::optional<FifoSemaphore::Permit> permit_;
     std::unique_ptr<Subscription> subscription_;

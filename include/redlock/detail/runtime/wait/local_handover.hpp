@@ -22,7 +22,7 @@ namespace redlock::detail {
 /// The callers that wait for a key with the same settings form a line. One of them at a time, the
 /// leader, asks the server. Its grant begins a run, in which each release offers the same token to
 /// the next caller. When the run ends, the first caller that is left becomes the leader.
-class LocalHandover {
+template <class = void> class LocalHandover {
     struct Line;
     using Lines = std::map<std::string, Line>;
 
@@ -104,8 +104,8 @@ public:
         LocalHandover& owner_;
         const FifoSemaphore::Permit* permit_;
         Waker& waker_;
-        Lines::iterator line_;
-        std::list<Place*>::iterator entry_;
+        typename Lines::iterator line_;
+        typename std::list<Place*>::iterator entry_;
         std::optional<Grant> offer_;
         bool closed_ = false;
     };
@@ -183,21 +183,21 @@ private:
         Time ended{}; ///< When the last run ended with the key still ours.
     };
 
-    Lines::iterator find_run(const LockConfig& config, const std::string& token) noexcept {
+    typename Lines::iterator find_run(const LockConfig& config, const std::string& token) noexcept {
         const auto found = lines_.find(config.handover_line);
         return found != lines_.end() && found->second.running() && found->second.token == token
                    ? found
                    : lines_.end();
     }
 
-    void end_run(Lines::iterator line, Time ended) noexcept {
+    void end_run(typename Lines::iterator line, Time ended) noexcept {
         line->second.token.clear();
         line->second.ended = ended;
         settle(line);
     }
 
     /// Wakes the call that has something to do after a change, and forgets a line that is idle.
-    void settle(Lines::iterator found) noexcept {
+    void settle(typename Lines::iterator found) noexcept {
         Line& line = found->second;
         if (line.places.empty()) {
             if (!line.running()) {

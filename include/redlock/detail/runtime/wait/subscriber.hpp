@@ -20,9 +20,9 @@ namespace redlock::detail {
 /// Keeps a Client subscribed to one channel for each key that it waits for, and wakes the waiter
 /// that a message names. It is only a shortcut: a waiter that hears nothing still checks in.
 /// Its `Tracker` subscribes to the servers' own reports of changes to keys.
-class Subscriber final : private Pipeline::Listener {
+template <class = void> class Subscriber final : private Pipeline::Listener {
 public:
-    Subscriber(LoopDriver& driver, Router& router) : driver_{driver}, router_{router} {
+    Subscriber(LoopDriver<>& driver, Router& router) : driver_{driver}, router_{router} {
         append_random<8>(role_);
     }
 
@@ -30,10 +30,10 @@ public:
         return std::make_unique<Member>(*this, key, waker);
     }
 
-    [[nodiscard]] Tracker& tracker() noexcept { return tracker_; }
+    [[nodiscard]] Tracker<>& tracker() noexcept { return tracker_; }
 
     /// Does what is due, on the I/O thread. Returns when to call it again.
-    Time poll(EventLoop& loop, Time now) {
+    Time poll(EventLoop<>& loop, Time now) {
         const Time tracking = tracker_.poll(loop, now);
         const std::lock_guard lock{mutex_};
         if (std::exchange(connection_failed_, false)) {
@@ -72,7 +72,7 @@ private:
         Time retry{};   ///< After a refusal or a failure, it is not subscribed again before then.
         State state = State::unsubscribed;
     };
-    using State = Channel::State;
+    using State = typename Channel::State;
 
     class Member final : public Subscription {
     public:
@@ -151,7 +151,7 @@ private:
     }
 
     /// Brings one channel's subscription in line with what its waiters want.
-    void review(Channel& channel, EventLoop& loop, Time now) {
+    void review(Channel& channel, EventLoop<>& loop, Time now) {
         const Time expiry = channel.waiters.empty() ? channel.used + keep_for : never;
         if (channel.state >= State::plain &&
             (now >= expiry || channel.node->name != channel.wanted->name)) {
@@ -298,7 +298,7 @@ private:
         }
     }
 
-    LoopDriver& driver_;
+    LoopDriver<>& driver_;
     Router& router_;
     std::string role_ = "wake:"; ///< With random digits, so that the channels are this Client's.
 
@@ -309,7 +309,7 @@ private:
     std::int64_t last_number_ = 0;
 
     // These belong to the I/O thread.
-    Tracker tracker_{router_};
+    Tracker<> tracker_{router_};
     int hang_ups_ = 0; ///< How many connections in a row were closed in place of a reply.
     Time paused_until_{};
     Time next_ping_{};

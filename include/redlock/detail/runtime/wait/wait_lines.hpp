@@ -21,7 +21,7 @@ namespace redlock::detail {
 /// talks to the server, so a crowd costs the server little and its members cannot overtake each
 /// other. Among queued waiters the front is up to 1,024 calls. Among pollers it is one call, or a
 /// run of readers.
-class WaitLines {
+template <class = void> class WaitLines {
     struct Line;
     using Lines = std::map<std::string, Line>;
 
@@ -118,8 +118,8 @@ public:
         const LockConfig& config_;
         Waker& waker_;
         Time arrived_;
-        Lines::iterator line_;
-        std::list<Place*>::iterator entry_;
+        typename Lines::iterator line_;
+        typename std::list<Place*>::iterator entry_;
         std::int64_t ticket_ = 0;
         bool at_front_ = false;
         bool joining_ = false;      ///< It is at the front, and has no place on the server yet.

@@ -11,9 +11,9 @@ namespace redlock::detail {
 
 /// What a `Watch` points to. It is split as a hold is: `Watches` has all that the I/O thread runs,
 /// `WatchEvents` has the user's code, and only this object keeps the Client alive.
-class HolderWatch final : public ActiveWatch {
+template <class = void> class HolderWatch final : public ActiveWatch {
 public:
-    HolderWatch(const LockState& lock, Watches& watches, std::shared_ptr<WatchEvents> events)
+    HolderWatch(const LockState& lock, Watches<>& watches, std::shared_ptr<WatchEvents<>> events)
         : client_{lock.backend}, watches_{watches}, config_{lock.config}, events_{
                                                                               std::move(events)} {
         watches_.add(config_, events_);
@@ -28,9 +28,9 @@ public:
 
 private:
     const std::shared_ptr<Backend> client_;
-    Watches& watches_;
+    Watches<>& watches_;
     const std::shared_ptr<const LockConfig> config_;
-    const std::shared_ptr<WatchEvents> events_;
+    const std::shared_ptr<WatchEvents<>> events_;
     const ForkStamp stamp_;
 };
 

@@ -24,7 +24,7 @@ namespace redlock::detail {
 /// In RESP2 that takes two connections to a server. One subscribes to the reports, and can then
 /// send nothing else. The other names the first in CLIENT TRACKING, and reads each key that is to
 /// be tracked. They carry nothing else, because a proxy may hang up at either command.
-class Tracker {
+template <class = void> class Tracker {
     struct Server;
 
     /// One request to track one key, until its server reports a change or is disconnected.
@@ -146,7 +146,7 @@ public:
         Tracker& tracker_;
         const LockConfig& config_;
         Waker& waker_;
-        std::optional<std::multimap<std::string_view, Key*>::iterator> entry_;
+        std::optional<typename std::multimap<std::string_view, Key*>::iterator> entry_;
         std::vector<Server*> servers_;
         std::vector<std::shared_ptr<Registration>> registrations_;
         bool interrupted_ = false; ///< A registration has ended since the last `arm`.
@@ -158,7 +158,7 @@ public:
 
     /// Makes the connections that keys want, and clears away those that have failed. Returns when
     /// to call it again.
-    Time poll(EventLoop& loop, Time now) {
+    Time poll(EventLoop<>& loop, Time now) {
         std::erase_if(servers_, [this](const auto& entry) {
             const Server& server = entry.second;
             return server.node->gone && server.state <= Server::State::wanted &&
@@ -223,8 +223,8 @@ private:
         }
     }
 
-    void connect(Server& server, EventLoop& loop, Time now) {
-        server.listener = loop.subscribed_to(server.node, EventLoop::Feed::invalidations);
+    void connect(Server& server, EventLoop<>& loop, Time now) {
+        server.listener = loop.subscribed_to(server.node, EventLoop<>::Feed::invalidations);
         server.state = Server::State::connecting;
         ask(server, server.listener, {"CLIENT", "ID"}, now,
             [this, &server, &loop](const Reply& id) {
@@ -235,8 +235,8 @@ private:
             });
     }
 
-    void start_tracking(Server& server, EventLoop& loop, std::int64_t listener) {
-        server.reader = loop.subscribed_to(server.node, EventLoop::Feed::tracked_reads);
+    void start_tracking(Server& server, EventLoop<>& loop, std::int64_t listener) {
+        server.reader = loop.subscribed_to(server.node, EventLoop<>::Feed::tracked_reads);
         ask(server, server.reader,
             {"CLIENT", "TRACKING", "on", "REDIRECT", std::to_string(listener)}, Clock::now(),
             [this, &server](const Reply&) {

@@ -17,9 +17,10 @@ namespace redlock::detail {
 /// Tells the user's code what one watch has found, one call at a time. Only the latest finding is
 /// kept, so a slow callback causes no backlog. The I/O thread shares this object, and so `close`
 /// takes the user's code out of it.
-class WatchEvents final : public Job, public std::enable_shared_from_this<WatchEvents> {
+template <class = void>
+class WatchEvents final : public Job, public std::enable_shared_from_this<WatchEvents<>> {
 public:
-    WatchEvents(CallbackRunner& callbacks, const LockState& lock,
+    WatchEvents(CallbackRunner<>& callbacks, const LockState& lock,
                 std::unique_ptr<HolderCallback> callback) noexcept
         : callbacks_{callbacks}, config_{lock.config}, user_{std::move(callback), lock.observer} {}
 
@@ -106,7 +107,7 @@ private:
         lock.unlock();
     }
 
-    CallbackRunner& callbacks_;
+    CallbackRunner<>& callbacks_;
     const std::shared_ptr<const LockConfig> config_;
 
     std::mutex mutex_;

@@ -14,14 +14,14 @@
 namespace redlock::detail {
 
 /// A Client's watches. Those of one key share one operation, and so its reads.
-class Watches {
+template <class = void> class Watches {
 public:
-    Watches(LoopDriver& driver, Tracker& tracker, Router& router) noexcept
+    Watches(LoopDriver<>& driver, Tracker<>& tracker, Router& router) noexcept
         : driver_{driver}, tracker_{tracker}, router_{router} {}
 
     /// `events` is told what the probes find that begin from now on, until it is removed.
     void add(const std::shared_ptr<const LockConfig>& config,
-             const std::shared_ptr<WatchEvents>& events) {
+             const std::shared_ptr<WatchEvents<>>& events) {
         const std::lock_guard lock{mutex_};
         const auto found = groups_.find(name_of(*config));
         const auto group =
@@ -42,7 +42,7 @@ public:
         group->wake();
     }
 
-    void remove(const LockConfig& config, const std::shared_ptr<WatchEvents>& events) noexcept {
+    void remove(const LockConfig& config, const std::shared_ptr<WatchEvents<>>& events) noexcept {
         const std::lock_guard lock{mutex_};
         const auto found = groups_.find(name_of(config));
         Group& group = *found->second;
@@ -57,7 +57,7 @@ private:
     /// The watches of one key. The mutex guards it.
     struct Group {
         std::shared_ptr<const LockConfig> config;
-        std::map<std::shared_ptr<WatchEvents>, Time> members{}; ///< With when each was added.
+        std::map<std::shared_ptr<WatchEvents<>>, Time> members{}; ///< With when each was added.
         std::weak_ptr<Waker> operation{};
         bool has_newcomer = false;
 
@@ -76,7 +76,7 @@ private:
     }
 
     Task<> run(Operation& operation, std::shared_ptr<Group> group) {
-        Tracker::Key key{tracker_, *group->config, operation};
+        Tracker<>::Key key{tracker_, *group->config, operation};
         Prober prober{*group->config, inspect_request(*group->config)};
         const auto wanted = [&] {
             const std::lock_guard lock{mutex_};
@@ -125,8 +125,8 @@ private:
         return layout != Inventory::Layout::single && layout != Inventory::Layout::quorum;
     }
 
-    LoopDriver& driver_;
-    Tracker& tracker_;
+    LoopDriver<>& driver_;
+    Tracker<>& tracker_;
     Router& router_;
     std::mutex mutex_;
     std::map<Name, std::shared_ptr<Group>> groups_; ///< Each name points into its group.
