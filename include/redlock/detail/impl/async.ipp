@@ -15,7 +15,7 @@ Task<Guard> acquire_later(Operation& operation, const std::shared_ptr<LockState>
     AcquireCall call{.lock = lock, .budget = budget, .asynchronous = true};
     {
         const StopSignals signals{operation, lock->backend->client(), stop, cancel};
-        co_await acquire(operation, call);
+        co_await lock->backend->acquire(operation, call);
     }
     co_await operation.enter_user_code();
     co_return call.finish();

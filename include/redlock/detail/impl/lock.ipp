@@ -37,7 +37,8 @@ inline void await_writes(Lease& lease, Time deadline) {
     }
 }
 
-Server::Server(redisContext* context) : backend{std::make_shared<ContextBackend>(context)} {}
+REDLOCK_LAZY Server::Server(redisContext* context)
+    : backend{std::make_shared<ContextBackend<>>(context)} {}
 
 BasicLock::BasicLock(Server server, std::string key, Kind kind, Options options) {
     if (kind.bars_readers) {
@@ -54,7 +55,7 @@ Guard BasicLock::acquire(const std::shared_ptr<LockState>& lock, RetryBudget bud
     BlockingOperation operation{*lock->backend};
     budget.begin(operation.now());
     AcquireCall call{.lock = lock, .budget = budget, .adopted = adopted};
-    acquire_blocking(operation, call, stop);
+    lock->backend->acquire(operation, call, stop);
     return call.finish();
 }
 
@@ -77,7 +78,7 @@ Guard BasicLock::downgrade(Guard&& writer, RetryBudget budget) const {
             await_writes(*hold->lease, lock->config->io_deadline(budget.start()));
             BlockingOperation operation{*lock->backend};
             AcquireCall call{.lock = lock, .budget = budget, .adopted = &token};
-            acquire_blocking(operation, call);
+            lock->backend->acquire(operation, call, {});
             reader = call.finish();
             ClientServices* const client = hold->client();
             if (client != nullptr && hold->lease->has_age_record) {

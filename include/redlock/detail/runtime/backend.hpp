@@ -2,17 +2,18 @@
 
 #include <redlock/detail/protocol/lock_config.hpp>
 #include <redlock/detail/protocol/operation.hpp>
-#include <redlock/detail/protocol/waiter.hpp>
 #include <redlock/detail/runtime/client_services.hpp>
 #include <redlock/options.hpp>
 
 #include <functional>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
 
 namespace redlock::detail {
 
+class BlockingOperation;
 struct AcquireCall;
 
 /// What a lock is built on: a context or a Client. Safe for any number of threads.
@@ -27,8 +28,10 @@ public:
     /// A Client gives up early if `operation`, which may be null, is stopped.
     virtual void send(std::span<Exchange> exchanges, const Operation* operation) = 0;
 
-    [[nodiscard]] virtual std::unique_ptr<Waiter> make_waiter(Operation& operation,
-                                                              AcquireCall& call) = 0;
+    /// These run `call`, with the backend's own kind of `Waiter`. It is then still to be reported.
+    virtual void acquire(BlockingOperation& operation, AcquireCall& call,
+                         const std::stop_token& stop) = 0;
+    virtual Task<> acquire(Operation& operation, AcquireCall& call) = 0;
 
     /// Null on a context.
     [[nodiscard]] virtual ClientServices* client() = 0;

@@ -7,7 +7,7 @@
 namespace redlock::detail {
 
 /// What stands behind a lock on the caller's own context. It has no thread.
-class ContextBackend final : public Backend {
+template <class = void> class ContextBackend final : public Backend {
 public:
     explicit ContextBackend(redisContext* context) : context_{&checked_context(context)} {}
 
@@ -17,9 +17,16 @@ public:
     void send(std::span<Exchange> exchanges, const Operation* /*operation*/) override {
         route_.get(context_).send(exchanges);
     }
-    [[nodiscard]] std::unique_ptr<Waiter> make_waiter(Operation& /*operation*/,
-                                                      AcquireCall& call) override {
-        return std::make_unique<BasicWaiter>(call);
+    void acquire(BlockingOperation& operation, AcquireCall& call,
+                 const std::stop_token& stop) override {
+        BasicWaiter waiter{call};
+        acquire_blocking(operation, call, waiter, stop);
+    }
+
+    Task<> acquire(Operation& operation, AcquireCall& call) override {
+        BasicWaiter waiter{call};
+        Acquisition general{operation, *call.lock->config, call.budget, waiter, call.result};
+        co_await general.run();
     }
 
     [[nodiscard]] ClientServices* client() override { return nullptr; }

@@ -12,7 +12,7 @@ class Backend;
 
 /// What a lock is built on. A `redisContext*` and a `Client` both convert to it.
 struct Server {
-    REDLOCK_DECL Server(redisContext* context); // NOLINT(google-explicit-constructor)
+    REDLOCK_LAZY_DECL Server(redisContext* context); // NOLINT(google-explicit-constructor)
     explicit Server(std::shared_ptr<Backend> client) noexcept : backend{std::move(client)} {}
 
     std::shared_ptr<Backend> backend;

@@ -105,7 +105,7 @@ private:
                                         .emplace_back(locks_[taken_.size()], &budget_,
                                                       operation_.now(), asynchronous_)
                                         .call;
-                co_await acquire(operation_, next);
+                co_await next.lock->backend->acquire(operation_, next);
                 (next.hold ? taken_ : failed_)
                     .splice((next.hold ? taken_ : failed_).end(), pending_);
                 if (!failed_.empty()) {
@@ -134,7 +134,8 @@ private:
             AcquireCall& call =
                 pending_.emplace_back(locks_[taken_.size() + index], nullptr, start, asynchronous_)
                     .call;
-            batch.add([&call](Operation& member) { return acquire(member, call); });
+            batch.add(
+                [&call](Operation& member) { return call.lock->backend->acquire(member, call); });
         }
         co_await batch.run();
         while (!pending_.empty() && pending_.front().call.hold) {

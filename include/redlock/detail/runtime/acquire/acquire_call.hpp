@@ -160,29 +160,18 @@ inline bool may_be_free(const AcquireCall& call, const LocalState& local_state) 
            !local_state.behind_release;
 }
 
-/// Runs `call` on the calling thread. It is still to be reported.
-inline void acquire_blocking(BlockingOperation& operation, AcquireCall& call,
-                             const std::stop_token& stop = {}) {
-    const LockState& lock = *call.lock;
-    const StopSignals signals{operation, lock.backend->client(), stop};
-    const std::unique_ptr<Waiter> waiter = lock.backend->make_waiter(operation, call);
-
+inline void acquire_blocking(BlockingOperation& operation, AcquireCall& call, Waiter& waiter,
+                             const std::stop_token& stop) {
+    const LockConfig& config = *call.lock->config;
+    const StopSignals signals{operation, call.lock->backend->client(), stop};
     FirstAttempt first{.token = {}, .began = operation.now(), .exchange = {}};
-    const bool tried = !operation.stopped() && may_be_free(call, waiter->observe(first.began));
-    if (tried && take_free_lock(operation, *lock.config, *waiter, first)) {
+    const bool tried = !operation.stopped() && may_be_free(call, waiter.observe(first.began));
+    if (tried && take_free_lock(operation, config, waiter, first)) {
         call.result = {AcquireCall::Outcome::granted, 1, operation.now() - call.budget.start()};
         return;
     }
-    Acquisition general{operation, *lock.config, call.budget, *waiter, call.result, call.adopted};
+    Acquisition general{operation, config, call.budget, waiter, call.result, call.adopted};
     operation.run(general.run(tried ? &first : nullptr));
-}
-
-/// Runs `call` on any operation. It is still to be reported.
-inline Task<> acquire(Operation& operation, AcquireCall& call) {
-    const LockState& lock = *call.lock;
-    const std::unique_ptr<Waiter> waiter = lock.backend->make_waiter(operation, call);
-    Acquisition general{operation, *lock.config, call.budget, *waiter, call.result, call.adopted};
-    co_await general.run();
 }
 
 } // namespace redlock::detail

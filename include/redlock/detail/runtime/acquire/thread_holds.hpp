@@ -119,7 +119,7 @@ private:
     bool enter(BlockingOperation& operation, AcquireCall& call) {
         const auto acquire_once = [&](const FifoSemaphore::Permit& permit) {
             call.permit = &permit;
-            acquire_blocking(operation, call);
+            call.lock->backend->acquire(operation, call, {});
             return GuardAccess::make(call.hold);
         };
         const Mode mode = call.lock->config->kind.shared() ? Mode::shared : Mode::exclusive;

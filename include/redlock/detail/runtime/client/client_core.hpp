@@ -51,9 +51,16 @@ public:
         }
     }
 
-    [[nodiscard]] std::unique_ptr<Waiter> make_waiter(Operation& operation,
-                                                      AcquireCall& call) override {
-        return std::make_unique<ClientWaiter<>>(here(), operation, call);
+    void acquire(BlockingOperation& operation, AcquireCall& call,
+                 const std::stop_token& stop) override {
+        ClientWaiter<> waiter{here(), operation, call};
+        acquire_blocking(operation, call, waiter, stop);
+    }
+
+    Task<> acquire(Operation& operation, AcquireCall& call) override {
+        ClientWaiter<> waiter{here(), operation, call};
+        Acquisition general{operation, *call.lock->config, call.budget, waiter, call.result};
+        co_await general.run();
     }
 
     [[nodiscard]] ClientServices* client() override { return &here(); }
