@@ -11,3 +11,13 @@ target_compile_definitions(redlock_guest_tests PRIVATE REDLOCK_PLUGIN="$<TARGET_
 set_target_properties(redlock_guest_tests PROPERTIES UNITY_BUILD ON ENABLE_EXPORTS ON)
 add_dependencies(redlock_guest_tests redlock_plugin)
 redlock_add_group(redlock_guest_tests Starvation "*")
+
+# This one counts calls that the linker redirects, which takes GNU's linker or one like it.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_executable(redlock_cost_tests cost_test.cpp)
+  target_link_libraries(redlock_cost_tests PRIVATE redlock_support redlock::tls GTest::gtest_main)
+  foreach(function IN ITEMS pthread_mutex_lock clock_gettime getentropy poll send recv)
+    target_link_options(redlock_cost_tests PRIVATE LINKER:--wrap=${function})
+  endforeach()
+  redlock_add_group(redlock_cost_tests Cost "*")
+endif()

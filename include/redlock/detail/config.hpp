@@ -19,7 +19,7 @@
 #endif
 
 // REDLOCK_LAZY_DECL and REDLOCK_LAZY mark the declaration and the definition of such a function
-// that only templates call. By default it is a template too, so that only its callers compile it.
+// that brings much code with it. By default it is a template, so that only its callers compile it.
 #ifdef REDLOCK_SEPARATE_COMPILATION
 #define REDLOCK_LAZY_DECL REDLOCK_EXPORT
 #define REDLOCK_LAZY

@@ -367,8 +367,7 @@ private:
     CheckTerms terms_;
     std::string unused_; ///< A name that begins with the key, for probes that must change nothing.
     std::list<Visit> visits_;
-    NullConnectionObserver observer_;
-    EventLoop<> loop_{Pipeline::Users::one, observer_};
+    EventLoop<> loop_{Pipeline::Users::one};
     Time deadline_{};
     std::size_t unanswered_ = 0;
 };

@@ -6,6 +6,7 @@
 #include <redlock/detail/protocol/request.hpp>
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <memory>
 #include <optional>
@@ -35,24 +36,11 @@ inline Request script_probe() {
 /// write that needs replicas, and the undo behind a request that goes unanswered.
 class Connection {
 public:
-    /// Hears how each request of a Client's connection went, and may add to its fault. It is an
-    /// interface so that a program which uses only a context compiles none of a Client's knowledge.
-    class Report {
-    public:
-        virtual ~Report() = default;
-        virtual void on_reply(Fault& fault, bool writes) = 0;
-        virtual void on_failure(Fault& fault) const = 0;
-    };
-
     Connection(std::unique_ptr<Stream> stream, std::string name, Time connect_by,
                Pipeline::Users users, std::shared_ptr<KnownCommands> commands)
         : pipeline_{std::move(stream), connect_by, users}, name_{std::move(name)},
           commands_{std::move(commands)} {}
 
-    void report_to(std::unique_ptr<Report> report) noexcept { report_ = std::move(report); }
-
-    /// Only a Client's connection has one.
-    [[nodiscard]] Report& report() noexcept { return *report_; }
     [[nodiscard]] Pipeline& pipeline() noexcept { return pipeline_; }
 
     /// Tells the server behind two addresses apart from two servers. Empty unless it was asked.
@@ -153,12 +141,10 @@ private:
             return;
         }
         const std::string keys = std::to_string(request.keys);
-        Command command = !how.full_text ? Command{"EVALSHA", request.script->digest, keys}
-                                         : Command{"EVAL", request.script->text, keys};
-        for (std::size_t index = 0; index < request.words.size(); ++index) {
-            command.add(request.words[index]);
-        }
-        pipeline_.send(command, how.deadline, std::move(handler));
+        const std::array<std::string_view, 3> head{
+            how.full_text ? "EVAL" : "EVALSHA",
+            how.full_text ? request.script->text : request.script->digest, keys};
+        pipeline_.send(request.words, how.deadline, std::move(handler), head);
     }
 
     /// `request` is null for a command that the connection has added.
@@ -180,11 +166,12 @@ private:
         } else {
             result.yes = is_yes(reply);
         }
-        if (report_ && fault) {
-            report_->on_failure(result.fault);
-        } else if (report_) {
+        if (ConnectionListener* const listener = pipeline_.listener();
+            listener != nullptr && fault) {
+            listener->on_no_reply(result.fault);
+        } else if (listener != nullptr) {
             // Only an acquire has an undo, and a replica refuses every acquire.
-            report_->on_reply(result.fault, request != nullptr && !request->undo.empty());
+            listener->on_reply(result.fault, request != nullptr && !request->undo.empty());
         }
         if (result.fault) {
             result.fault.text.insert(0, name_ + ": ");
@@ -272,7 +259,6 @@ private:
     Pipeline pipeline_;
     std::string name_;
     std::shared_ptr<KnownCommands> commands_;
-    std::unique_ptr<Report> report_;
     std::string identity_;
     std::vector<const Script*> scripts_;
     std::list<Answered> followed_;     ///< It waits for the reply to its follow-up.

@@ -58,7 +58,9 @@ template <class = void> void greet(Connection& connection, const ConnectionConfi
 }
 
 /// Starts a connection without waiting for it. A failure comes as the fault of its requests.
-template <class = void> std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users) {
+template <class = void>
+std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users,
+                                 ConnectionObserver* observer = nullptr, bool replacement = false) {
     const ConnectionConfig& config = node->config;
     std::unique_ptr<Stream> stream = std::make_unique<Socket<>>(node);
     if (config.encryption && node->address.port != 0) {
@@ -67,7 +69,8 @@ template <class = void> std::shared_ptr<Connection> dial(const Node& node, Pipel
     auto connection = std::make_shared<Connection>(
         std::move(stream), node->name, after(Clock::now(), node->config.connect_timeout), users,
         node->config.commands);
-    connection->report_to(std::make_unique<EndpointReport<>>(node, connection->pipeline()));
+    connection->pipeline().report_to(
+        std::make_unique<EndpointReport<>>(node, connection->pipeline(), observer, replacement));
     connection->pipeline().greet_with([&dialled = *connection, node, login = Login<>{}]() mutable {
         const BlockingCall* const awaited = login.advance(dialled.pipeline(), *node);
         if (awaited == nullptr) {

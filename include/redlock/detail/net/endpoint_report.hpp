@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/net/connection.hpp>
+#include <redlock/detail/net/connection_observer.hpp>
 #include <redlock/detail/net/endpoint.hpp>
 
 #include <string>
@@ -8,25 +9,50 @@
 
 namespace redlock::detail {
 
-/// Tells an `Endpoint` what one of its connections finds out, and reads that connection's faults in
-/// the light of what the others have found.
-template <class = void> class EndpointReport final : public Connection::Report {
+/// Tells an `Endpoint` and the Client's observer what one connection finds out, and reads that
+/// connection's faults in the light of what the others have found.
+template <class = void> class EndpointReport final : public ConnectionListener {
 public:
-    EndpointReport(Node node, Pipeline& pipeline) noexcept
-        : node_{std::move(node)}, pipeline_{pipeline} {}
+    /// `observer` may be null. A `replacement` takes the place of a connection that was lost.
+    EndpointReport(Node node, Pipeline& pipeline, ConnectionObserver* observer,
+                   bool replacement) noexcept
+        : node_{std::move(node)}, pipeline_{pipeline}, observer_{observer}, replacement_{
+                                                                                replacement} {}
     EndpointReport(const EndpointReport&) = delete;
     EndpointReport& operator=(const EndpointReport&) = delete;
-    ~EndpointReport() override { set_stage(Stage::ended); }
+    ~EndpointReport() override {
+        set_stage(Stage::ended);
+        if (counted_) {
+            --observer_->open;
+        }
+    }
 
     /// `connection` must be a Client's.
     static EndpointReport& of(Connection& connection) noexcept {
-        return static_cast<EndpointReport&>(connection.report());
+        return static_cast<EndpointReport&>(*connection.pipeline().listener());
     }
 
     [[nodiscard]] bool answered() const noexcept { return stage_ == Stage::answered; }
 
-    /// The server has replied to a request, with the error `fault` or with none. `writes` says that
-    /// a replica would have refused the request.
+    void on_open() noexcept override {
+        if (observer_ != nullptr) {
+            counted_ = true;
+            ++observer_->open;
+            observer_->reconnects += replacement_ ? 1 : 0;
+            observer_->on_connection(ConnectionEvent::Kind::made, node_->name, {});
+        }
+    }
+
+    void on_end(const Fault& fault) noexcept override {
+        if (observer_ != nullptr) {
+            observer_->open -= counted_ ? 1 : 0;
+            observer_->on_connection(std::exchange(counted_, false)
+                                         ? ConnectionEvent::Kind::lost
+                                         : ConnectionEvent::Kind::refused,
+                                     node_->name, fault.text);
+        }
+    }
+
     void on_reply(Fault& fault, bool writes) override {
         if (fault.cause == Cause::credentials || fault.cause == Cause::full) {
             on_turned_away(fault);
@@ -45,11 +71,10 @@ public:
         }
     }
 
-    /// A request has got no reply, because of `fault`.
-    void on_failure(Fault& fault) const override {
+    void on_no_reply(Fault& fault) const override {
         advise_on_tls(fault);
         const bool has_another =
-            node_->idle.working > 0 || (shared() && node_->shared_connections > 0);
+            node_->idle.working > 0 || (shared_ && node_->shared_connections > 0);
         if (fault.cause == Cause::credentials && has_another) {
             fault.cause = Cause::unready; // The next try can use a connection that is logged in.
         } else if (node_->announced && !node_->state.has_answered() &&
@@ -90,12 +115,8 @@ public:
 private:
     enum class Stage { new_connection, answered, ended };
 
-    [[nodiscard]] bool shared() const noexcept {
-        return pipeline_.users() == Pipeline::Users::many;
-    }
-
     void set_stage(Stage stage) noexcept {
-        std::atomic<int>& count = shared() ? node_->shared_connections : node_->idle.working;
+        std::atomic<int>& count = shared_ ? node_->shared_connections : node_->idle.working;
         count += (stage == Stage::answered ? 1 : 0) - (answered() ? 1 : 0);
         stage_ = stage;
     }
@@ -126,7 +147,7 @@ private:
             fault.text += " (" + std::string{node_->config.login_advice} + ')';
         }
         pipeline_.fail(fault);
-        on_failure(fault);
+        on_no_reply(fault);
     }
 
     void on_read_only(Fault& fault) {
@@ -143,7 +164,11 @@ private:
 
     Node node_;
     Pipeline& pipeline_;
+    ConnectionObserver* observer_;
     Stage stage_ = Stage::new_connection;
+    bool shared_ = pipeline_.users() == Pipeline::Users::many;
+    bool replacement_;
+    bool counted_ = false; ///< The observer counts it as open.
 };
 
 } // namespace redlock::detail

@@ -15,7 +15,8 @@ namespace redlock::detail {
 /// polling of them. A blocking caller borrows one for a request; the I/O thread has its own.
 template <class = void> class EventLoop {
 public:
-    EventLoop(Pipeline::Users users, ConnectionObserver& observer) noexcept
+    /// With no `observer`, its connections are no part of a Client's events or statistics.
+    explicit EventLoop(Pipeline::Users users, ConnectionObserver* observer = nullptr) noexcept
         : users_{users}, observer_{observer} {}
 
     /// The connection to `node` that should carry `request`. Where many callers share the loop,
@@ -238,10 +239,8 @@ private:
             take_idle_connection(link);
         }
         if (!link.connection) {
-            link.connection = dial(link.node, users);
+            link.connection = dial(link.node, users, observer_, link.was_open);
             link.connection->pipeline().allow_grace(link.grace);
-            link.connection->pipeline().report_to(
-                std::make_unique<ConnectionReporter>(observer_, node->name, link.was_open));
         } else if (const Pipeline& pipeline = link.connection->pipeline();
                    may_retry && pipeline.idle() && pipeline.open() &&
                    link.asked - link.heard_at() > long_idle) {
@@ -395,7 +394,7 @@ private:
     }
 
     Pipeline::Users users_;
-    ConnectionObserver& observer_;
+    ConnectionObserver* observer_;
     std::vector<Link> links_;
     std::vector<std::shared_ptr<Connection>> retired_;
     std::vector<std::shared_ptr<Connection>> active_;

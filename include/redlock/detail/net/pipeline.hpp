@@ -1,6 +1,5 @@
 #pragma once
 
-#include <redlock/detail/net/connection_observer.hpp>
 #include <redlock/detail/net/reply_limit.hpp>
 #include <redlock/detail/net/stream.hpp>
 #include <redlock/detail/os/helper_threads.hpp>
@@ -11,10 +10,29 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 
 namespace redlock::detail {
+
+/// Hears what becomes of one of a Client's connections, and may add to the faults of its requests.
+/// It is an interface so that a program which uses only a context compiles none of a Client's
+/// knowledge.
+class ConnectionListener {
+public:
+    virtual ~ConnectionListener() = default;
+
+    /// The connection has been made and has logged in.
+    virtual void on_open() noexcept = 0;
+    /// It has failed, or could not be made.
+    virtual void on_end(const Fault& fault) noexcept = 0;
+    /// The server has replied to a request, with the error `fault` or with none. `writes` says that
+    /// a replica would have refused the request.
+    virtual void on_reply(Fault& fault, bool writes) = 0;
+    /// A request has got no reply, because of `fault`.
+    virtual void on_no_reply(Fault& fault) const = 0;
+};
 
 /// Writes commands to one stream and matches the replies to them in order. Its owner calls `flush`,
 /// polls for `interest` until `deadline`, and calls `service`. A late reply is never taken for
@@ -48,14 +66,14 @@ public:
     using Greeter = std::function<const BlockingCall*()>;
 
     /// Gets what answers no command, on a connection that is subscribed.
-    class Listener {
+    class Inbox {
     public:
         /// Sees each reply first, and returns true if it is a published message.
         virtual bool on_message(const Reply& reply) = 0;
         virtual void on_failure() noexcept = 0;
 
     protected:
-        ~Listener() = default;
+        ~Inbox() = default;
     };
 
     Pipeline(std::unique_ptr<Stream> stream, Time connect_by, Users users) noexcept
@@ -70,19 +88,24 @@ public:
         ++greetings_;
     }
 
-    void send(const Command& command, Time deadline, Handler handler) {
+    /// The command's words are those of `head`, and then those of `command`.
+    void send(const Command& command, Time deadline, Handler handler,
+              std::span<const std::string_view> head = {}) {
         std::list<Pending> added; // If anything throws, neither the bytes nor the handler stay.
         added.push_back({std::move(handler), deadline});
-        encode(command, open() ? output_ : added.front().held_back);
+        encode(command, open() ? output_ : added.front().held_back, head);
         pending_.splice(pending_.end(), added);
         earliest_ = std::min(earliest_, deadline);
     }
 
-    void listen(Listener& listener) noexcept { listener_ = &listener; }
+    void deliver_to(Inbox& inbox) noexcept { inbox_ = &inbox; }
 
-    void report_to(std::unique_ptr<ConnectionReporter> reporter) noexcept {
-        reporter_ = std::move(reporter);
+    void report_to(std::unique_ptr<ConnectionListener> listener) noexcept {
+        listener_ = std::move(listener);
     }
+
+    /// Null on a context.
+    [[nodiscard]] ConnectionListener* listener() const noexcept { return listener_.get(); }
 
     /// Until it is this old, the pipeline outlives commands that miss their deadlines, so that
     /// later commands can use a connection that was slow to make.
@@ -95,11 +118,11 @@ public:
         if (std::exchange(health_, Health::failed) != Health::failed) {
             fault_ = std::move(fault);
             failed_at_ = Clock::now();
-            if (reporter_) {
-                reporter_->failed(fault_.text);
+            if (listener_) {
+                listener_->on_end(fault_);
             }
-            if (listener_ != nullptr) {
-                listener_->on_failure();
+            if (inbox_ != nullptr) {
+                inbox_->on_failure();
             }
         }
     }
@@ -236,8 +259,8 @@ private:
         if (phase_ == Phase::greeting && greetings_ == 0 && !fault_) {
             phase_ = Phase::open;
             opened_at_ = Clock::now();
-            if (reporter_) {
-                reporter_->opened();
+            if (listener_) {
+                listener_->on_open();
             }
             end_grace();
             for (Pending& command : pending_) {
@@ -301,7 +324,7 @@ private:
             limit_.next_reply();
             RawReply raw{static_cast<redisReply*>(parsed)};
             stream_->divert(raw);
-            if (raw && (listener_ == nullptr || !listener_->on_message(to_reply(*raw)))) {
+            if (raw && (inbox_ == nullptr || !inbox_->on_message(to_reply(*raw)))) {
                 deliver(*raw);
             }
         }
@@ -379,8 +402,8 @@ private:
 
     std::unique_ptr<Stream> stream_;
     std::list<Pending> pending_;
-    Listener* listener_ = nullptr;
-    std::unique_ptr<ConnectionReporter> reporter_;
+    Inbox* inbox_ = nullptr;
+    std::unique_ptr<ConnectionListener> listener_;
     Greeter greeter_;
     const BlockingCall* preparation_ = nullptr; ///< What the greeter, which owns it, waits for.
     ReplyLimit limit_;

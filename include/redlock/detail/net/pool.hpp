@@ -64,7 +64,7 @@ private:
     std::unique_ptr<EventLoop<>> take() {
         const std::lock_guard lock{mutex_};
         if (idle_.empty()) {
-            return std::make_unique<EventLoop<>>(Pipeline::Users::one, observer_);
+            return std::make_unique<EventLoop<>>(Pipeline::Users::one, &observer_);
         }
         std::unique_ptr<EventLoop<>> loop = std::move(idle_.back());
         idle_.pop_back();

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -14,23 +15,28 @@
 
 namespace redlock::detail {
 
-/// Appends `command` to `out` in the Redis protocol. The function of hiredis without "Sds" in its
-/// name calls sprintf for each word, which would be a third of the instructions of a free lock.
-inline void encode(const Command& command, std::string& out) {
+/// Appends the words of `head` and `command` to `out`, as one command in the Redis protocol. The
+/// function of hiredis without "Sds" in its name calls sprintf for each word, which would be a
+/// third of the instructions of a free lock.
+inline void encode(const Command& command, std::string& out,
+                   std::span<const std::string_view> head = {}) {
+    const std::size_t count = head.size() + command.size();
     std::array<const char*, Command::usual_words> few_starts{};
     std::array<std::size_t, Command::usual_words> few_lengths{};
-    const std::size_t many = command.size() > Command::usual_words ? command.size() : 0;
+    const std::size_t many = count > Command::usual_words ? count : 0;
     std::vector<const char*> many_starts(many);
     std::vector<std::size_t> many_lengths(many);
     const char** const starts = many > 0 ? many_starts.data() : few_starts.data();
     std::size_t* const lengths = many > 0 ? many_lengths.data() : few_lengths.data();
-    for (std::size_t index = 0; index < command.size(); ++index) {
-        starts[index] = command[index].data();
-        lengths[index] = command[index].size();
+    for (std::size_t index = 0; index < count; ++index) {
+        const std::string_view word =
+            index < head.size() ? head[index] : command[index - head.size()];
+        starts[index] = word.data();
+        lengths[index] = word.size();
     }
     char* bytes = nullptr;
     const auto length =
-        ::redisFormatSdsCommandArgv(&bytes, static_cast<int>(command.size()), starts, lengths);
+        ::redisFormatSdsCommandArgv(&bytes, static_cast<int>(count), starts, lengths);
     if (length < 0) {
         throw std::bad_alloc{};
     }

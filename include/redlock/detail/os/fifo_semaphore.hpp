@@ -25,12 +25,16 @@ public:
                 granted_.store(true, std::memory_order_release);
             } else {
                 in_line_ = semaphore_.line_.insert(semaphore_.line_.end(), this);
+                waited_ = true;
             }
         }
         Permit(const Permit&) = delete;
         Permit& operator=(const Permit&) = delete;
 
         ~Permit() {
+            if (weight_ == 0 && !waited_) {
+                return;
+            }
             // Taking the mutex also waits for a thread that is still inside our waker.
             const std::lock_guard lock{semaphore_.mutex_};
             if (granted()) {
@@ -54,6 +58,7 @@ public:
         FifoSemaphore& semaphore_;
         int weight_;
         std::atomic<bool> granted_{false};
+        bool waited_ = false;
         Waker& waker_;
         std::list<Permit*>::iterator in_line_;
     };

@@ -49,9 +49,9 @@ inline Request as_attempt(const LockConfig& config, Request request, Request und
 
 /// A plain SET that was sent for a lock which then turned out not to be free.
 struct FirstAttempt {
-    std::string token;
     Time began;
-    Exchange exchange;
+    std::string token{};
+    Exchange exchange{};
 };
 
 /// The general acquire, for every kind of lock on every deployment. It starts at `run`.

@@ -80,7 +80,7 @@ private:
     /// A Client whose own keys stay where they are may not have noticed that other masters changed.
     Fault refresh(Router& router) {
         std::optional<Fault> outcome;
-        EventLoop<> loop{Pipeline::Users::one, observer_};
+        EventLoop<> loop{Pipeline::Users::one};
         router.refresh(loop, deadline(), [&outcome](const Fault& fault) { outcome = fault; });
         while (!outcome) {
             loop.turn(io_timeout_);
@@ -222,8 +222,7 @@ private:
     const Request hello_{.words = {"HELLO"}};
     const Request nodes_{.words = {"CLUSTER", "NODES"}};
     std::list<Server> servers_;
-    NullConnectionObserver observer_;
-    EventLoop<> loop_{Pipeline::Users::one, observer_};
+    EventLoop<> loop_{Pipeline::Users::one};
 };
 
 } // namespace redlock::detail

@@ -134,9 +134,9 @@ protected:
 /// False if the server refuses or fails, and the general acquire then goes on from `first`.
 inline bool take_free_lock(BlockingOperation& operation, const LockConfig& config, Waiter& waiter,
                            FirstAttempt& first) {
-    first.token = make_token(config);
-    first.exchange.request = as_attempt(config, set_request(config, first.token),
-                                        compare_and_delete_request(config, first.token));
+    const std::string& token = first.token = make_token(config);
+    first.exchange.request =
+        as_attempt(config, set_request(config, token), compare_and_delete_request(config, token));
     first.exchange.deadline = config.io_deadline(first.began);
     operation.send_now({&first.exchange, 1});
 
@@ -145,7 +145,7 @@ inline bool take_free_lock(BlockingOperation& operation, const LockConfig& confi
         return false;
     }
     try {
-        waiter.accept({first.token, result.sent, result.sent}, operation.now());
+        waiter.accept({token, result.sent, result.sent}, operation.now());
         return true;
     } catch (const std::exception&) {
         return false; // The general acquire tries once more, and otherwise gives the key back.
@@ -164,7 +164,7 @@ inline void acquire_blocking(BlockingOperation& operation, AcquireCall& call, Wa
                              const std::stop_token& stop) {
     const LockConfig& config = *call.lock->config;
     const StopSignals signals{operation, call.lock->backend->client(), stop};
-    FirstAttempt first{.token = {}, .began = operation.now(), .exchange = {}};
+    FirstAttempt first{operation.now()};
     const bool tried = !operation.stopped() && may_be_free(call, waiter.observe(first.began));
     if (tried && take_free_lock(operation, config, waiter, first)) {
         call.result = {AcquireCall::Outcome::granted, 1, operation.now() - call.budget.start()};

@@ -222,7 +222,7 @@ private:
 
     /// Takes turns until it is being stopped, which it returns, or is no longer needed.
     bool drive() noexcept {
-        EventLoop<> loop{Pipeline::Users::many, observer_};
+        EventLoop<> loop{Pipeline::Users::many, &observer_};
         bool stopping = false;
         // The last turn writes the clean-ups that callers have only just left behind.
         while (!stopping && (stopping_ || needed())) {

@@ -20,7 +20,7 @@ namespace redlock::detail {
 /// Keeps a Client subscribed to one channel for each key that it waits for, and wakes the waiter
 /// that a message names. It is only a shortcut: a waiter that hears nothing still checks in.
 /// Its `Tracker` subscribes to the servers' own reports of changes to keys.
-template <class = void> class Subscriber final : private Pipeline::Listener {
+template <class = void> class Subscriber final : private Pipeline::Inbox {
 public:
     Subscriber(LoopDriver<>& driver, Router& router) : driver_{driver}, router_{router} {
         append_random<8>(role_);
@@ -169,7 +169,7 @@ private:
         channel.retry = std::max(channel.retry, paused_until_);
         if (channel.state == State::unsubscribed && channel.wanted && now >= channel.retry) {
             const std::shared_ptr<Connection>& connection = loop.subscribed_to(channel.wanted);
-            connection->pipeline().listen(*this);
+            connection->pipeline().deliver_to(*this);
             channel.connection = connection;
             channel.dialled = connection->pipeline().made_at();
             channel.node = channel.wanted;

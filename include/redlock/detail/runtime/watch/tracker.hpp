@@ -182,7 +182,7 @@ private:
     static constexpr Millis reply_within{2'000};
     static constexpr Millis pause_after_refusal{30'000};
 
-    struct Server final : Pipeline::Listener {
+    struct Server final : Pipeline::Inbox {
         enum class State { unconnected, wanted, connecting, ready, failed };
 
         explicit Server(Tracker& its_tracker) noexcept : tracker{its_tracker} {}
@@ -255,7 +255,7 @@ private:
     static void ask(Server& server, const std::weak_ptr<Connection>& connection,
                     const Command& command, Time now, std::function<void(const Reply&)> then) {
         Pipeline& pipeline = connection.lock()->pipeline();
-        pipeline.listen(server);
+        pipeline.deliver_to(server);
         pipeline.send(
             command, after(now, server.node->config.connect_timeout),
             [&server, &pipeline, then = std::move(then)](Reply&& reply, const Fault& fault) {
