@@ -1,30 +1,25 @@
-"""Times small programs against the outside headers that they pull in: compile_time.py INCLUDE"""
+"""Times small programs against an earlier release, and against the outside headers that they pull
+in: compile_time.py INCLUDE EARLIER_INCLUDE"""
 
 import re
 import resource
 import statistics
 import subprocess
 import sys
-from pathlib import Path
 
-COMPILE = ["g++", "-std=c++20", "-I", sys.argv[1], "-x", "c++", "-"]
-ON_A_CONTEXT = """#include <redlock/mutex.hpp>
-int main() {
-    redlock::Mutex mutex{redisConnect("localhost", 6379), "key"};
-    std::lock_guard lock{mutex};
+LOCK = 'redlock::Mutex mutex{server, "key"}; std::lock_guard lock{mutex};'
+PROGRAMS = {
+    "locks on a context, with `mutex.hpp`": ("mutex", "void f(redisContext* server) {"),
+    "does the same with `redlock.hpp`": ("redlock", "void f(redisContext* server) {"),
+    "locks on a `Client&` that another file made": ("redlock", "void f(redlock::Client& server) {"),
+    "makes a Client": ("redlock", 'int main() { redlock::Client server{"redis://localhost"};'),
 }
-"""
-ON_A_CLIENT = """#include <redlock/redlock.hpp>
-int main() {
-    redlock::Mutex mutex{redlock::Client{"redis://localhost"}, "key"};
-    std::lock_guard lock{mutex};
-}
-"""
-MODES = {"Header-only": [], "Compiled": ["-DREDLOCK_SEPARATE_COMPILATION"]}
+COMPILED = "-DREDLOCK_SEPARATE_COMPILATION"
 
 
-def compiler(source: str, *flags: str) -> str:
-    return subprocess.check_output([*COMPILE, *flags], input=source, text=True)
+def compiler(source: str, include: str, *flags: str) -> str:
+    command = ["g++", "-std=c++20", "-I", include, "-x", "c++", "-", *flags]
+    return subprocess.check_output(command, input=source, text=True)
 
 
 def processor_time() -> float:
@@ -32,28 +27,45 @@ def processor_time() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def seconds(source: str, flags: list[str]) -> float:
+def seconds(source: str, include: str, *flags: str) -> float:
     start = processor_time()
-    compiler(source, *flags, "-O2", "-c", "-o", "/dev/null")
+    compiler(source, include, *flags, "-O2", "-c", "-o", "/dev/null")
     return processor_time() - start
 
 
-def outside_headers(program: str, flags: list[str]) -> str:
-    names = compiler(program, "-MM", *flags).split()
-    ours = [Path(name) for name in names if name.endswith((".hpp", ".ipp"))]
-    lines = re.findall(r"#include <(?!redlock/).*>", "".join(path.read_text() for path in ours))
-    return "\n".join([*sorted(set(lines)), "int main() {}", ""])
+def outside_headers(program: str, include: str) -> str:
+    """A file that includes what the library's headers do in compiled mode, and nothing else."""
+    lines: set[str] = set()
+    ours = False
+    for line in compiler(program, include, COMPILED, "-E", "-dI").splitlines():
+        if marker := re.match(r'# \d+ "(.*)"', line):
+            ours = marker[1].startswith(include)
+        elif ours and re.match(r"#include <(?!redlock/)", line):
+            lines.add(line)
+    return "\n".join([*sorted(lines), ""])
 
 
 def main() -> None:
-    print("| Mode | Locks on | Seconds | Its outside headers alone | Ratio |")
-    print("| --- | --- | --- | --- | --- |")
-    for mode, flags in MODES.items():
-        for name, program in (("A context", ON_A_CONTEXT), ("A Client", ON_A_CLIENT)):
-            headers = outside_headers(program, flags)
-            rounds = [(seconds(program, flags), seconds(headers, flags)) for _ in range(3)]
-            whole, alone = (statistics.median(column) for column in zip(*rounds))
-            print(f"| {mode} | {name} | {whole:.2f} | {alone:.2f} | {whole / alone:.1f} |")
+    include, earlier = sys.argv[1:]
+    print("| A file that | Seconds | In 0.2.0 | Ratio | Compiled mode | Its headers alone | Ratio |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    for name, (header, start) in PROGRAMS.items():
+        program = f"#include <redlock/{header}.hpp>\n{start} {LOCK} }}\n"
+        headers = outside_headers(program, include)
+        rounds = [
+            (
+                seconds(program, include),
+                seconds(program, earlier),
+                seconds(program, include, COMPILED),
+                seconds(headers, include),
+            )
+            for _ in range(3)
+        ]
+        now, before, compiled, alone = (statistics.median(column) for column in zip(*rounds))
+        print(
+            f"| {name} | {now:.1f} | {before:.1f} | {now / before:.2f} "
+            f"| {compiled:.2f} | {alone:.2f} | {compiled / alone:.1f} |"
+        )
 
 
 if __name__ == "__main__":

@@ -49,10 +49,10 @@ template <class Erased> asio::any_io_executor unwrap_executor(const Erased& eras
         ((targets != nullptr ? void(found = *targets) : void()), ...);
     };
     using Loop = asio::io_context::executor_type;
-    using Pool<> = asio::thread_pool::executor_type;
+    using Pool = asio::thread_pool::executor_type;
     using Any = asio::any_io_executor;
     consider(erased.template target<Loop>(), erased.template target<asio::strand<Loop>>(),
-             erased.template target<Pool<>>(), erased.template target<asio::strand<Pool<>>>(),
+             erased.template target<Pool>(), erased.template target<asio::strand<Pool>>(),
              erased.template target<Any>(), erased.template target<asio::strand<Any>>());
     return found;
 }
