@@ -168,7 +168,7 @@ TEST_F(AcquireSteps, ACallThatInsistsAsksWhoHasTheLockBeforeItTimesOut) {
     holder.reply.items[2].text = "rival";
     reply(holder);
     EXPECT_TRUE(ended(Outcome::busy));
-    EXPECT_EQ(result.explanation, "held by \"rival\", which never expires");
+    EXPECT_EQ(result.fault.text, "held by \"rival\", which never expires");
 }
 
 TEST_F(AcquireSteps, AQueuedWaiterSleepsUntilAMessageAndThenChecksInWithItsTicket) {

@@ -31,6 +31,7 @@ Task<Release> release_later(Operation& operation, const std::shared_ptr<Hold>& h
         if (call.first()) {
             pending.emplace(hold->client()->releases, config.key, operation.now());
         }
+        co_await operation.sleep_until(operation.now()); // The rest is for the I/O thread.
         co_await call.run(operation);
     } catch (const std::exception&) {
         call.settle();

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,8 +34,7 @@ struct AcquireResult {
     Outcome outcome = Outcome::not_tried;
     int attempts = 0; ///< As the retry policy counts them.
     Duration waited{};
-    Fault fault{};
-    std::string explanation{};  ///< Who has the lock, in words, for the message of a timeout.
+    Fault fault{};              ///< If the lock was busy, its text may say who has it.
     std::exception_ptr error{}; ///< What cut the acquire short, if anything did.
 };
 
@@ -64,12 +64,13 @@ public:
           adopted_{adopted} {}
 
     /// Attempts, waits, and attempts again, until the lock is granted or the budget is used up. A
-    /// call that fails then leaves nothing behind on the server. `first` may be null.
-    Task<> run(FirstAttempt* first = nullptr) {
+    /// call that fails then leaves nothing behind on the server.
+    Task<> run(std::unique_ptr<FirstAttempt> first = nullptr) {
         try {
-            if (first != nullptr) {
+            if (first) {
                 continue_from(*first);
                 co_await take_answer(first->exchange);
+                first.reset();
             } else {
                 co_await take_turn();
             }
@@ -80,7 +81,7 @@ public:
                 }
                 const Time next = retry_or_give_up();
                 if (!over_) {
-                    co_await operation_.sleep_until(std::min(next, local_.changes_by));
+                    co_await sleep_until(next);
                     co_await take_turn();
                 }
             }
@@ -98,7 +99,6 @@ public:
         }
         result_.attempts = budget_.attempts() + (uncounted_ ? 1 : 0);
         result_.waited = now() - budget_.start();
-        result_.fault = faults_.latest();
     }
 
 private:
@@ -124,7 +124,7 @@ private:
             } else if (throttled_) {
                 const Time until = wait_out_throttle();
                 if (!over_) {
-                    co_await operation_.sleep_until(std::min(until, local_.changes_by));
+                    co_await sleep_until(until);
                     continue;
                 }
             } else if (will_wait() && config_.queued && claim_.role() != Claim::Role::queued &&
@@ -235,6 +235,7 @@ private:
     /// Removes the call's key or its place in the queue, and finds out why a lock was busy.
     Task<> give_up() {
         budget_.end_at(woke_);
+        result_.fault = faults_.latest();
         Exchange exchange;
         exchange.deadline = limit();
         bool left_behind = claim_.left_anything();
@@ -251,7 +252,7 @@ private:
             !operation_.stopped()) {
             exchange.request = inspect_request(config_, Detail::summary);
             co_await send(operation_, config_, exchange, Retries::none);
-            result_.explanation = exchange.result.fault ? "" : explain(holder_in(exchange.result));
+            result_.fault.text = exchange.result.fault ? "" : explain(holder_in(exchange.result));
         }
     }
 
@@ -436,6 +437,11 @@ private:
         if (local_.notified) {
             pacing_.note_message();
         }
+    }
+
+    /// A sleeping call keeps none of what it has observed, since it may be one of very many.
+    Operation::Await sleep_until(Time until) noexcept {
+        return operation_.sleep_until(std::min(until, std::exchange(local_, {}).changes_by));
     }
 
     bool accept_offer(bool last) {

@@ -94,8 +94,8 @@ private:
         } else if (!budget.throws_on_timeout()) {
             return {};
         } else if (outcome == Outcome::busy) {
-            cause += result.explanation.empty() ? "the lock is busy" : "the lock is busy: ";
-            cause += result.explanation;
+            cause += result.fault.text.empty() ? "the lock is busy" : "the lock is busy: ";
+            cause += result.fault.text;
         } else {
             cause += outcome == Outcome::cancelled
                          ? "a stop was requested"
@@ -130,48 +130,57 @@ protected:
     const LockConfig& config_;
 };
 
-/// The free lock, as the README has it: make a token, send `SET key token NX PX ttl`, and hold.
-/// False if the server refuses or fails, and the general acquire then goes on from `first`.
-inline bool take_free_lock(BlockingOperation& operation, const LockConfig& config, Waiter& waiter,
-                           FirstAttempt& first) {
-    const std::string& token = first.token = make_token(config);
-    first.exchange.request =
-        as_attempt(config, set_request(config, token), compare_and_delete_request(config, token));
-    first.exchange.deadline = config.io_deadline(first.began);
-    operation.send_now({&first.exchange, 1});
-
-    const Result& result = first.exchange.result;
-    if (!result.yes || operation.now() >= valid_until(result.sent, config.ttl)) {
-        return false;
-    }
-    try {
-        waiter.accept({token, result.sent, result.sent}, operation.now());
-        return true;
-    } catch (const std::exception&) {
-        return false; // The general acquire tries once more, and otherwise gives the key back.
-    }
-}
-
 /// Whether a call should start with a plain SET, because nothing says that the key is busy.
-inline bool may_be_free(const AcquireCall& call, const LocalState& local_state) noexcept {
+inline bool may_be_free(const AcquireCall& call, const LocalState& local) noexcept {
     const LockConfig& config = *call.lock->config;
     return !config.kind.shared() && !config.fenced && call.adopted == nullptr &&
-           local_state.turn <= LocalState::Turn::ours_with_followers && !local_state.known_busy &&
-           !local_state.behind_release;
+           local.turn <= LocalState::Turn::ours_with_followers && !local.known_busy &&
+           !local.behind_release;
 }
 
+/// A new token, and `SET key token NX PX ttl`.
+inline FirstAttempt first_attempt(const AcquireCall& call, Time now) {
+    const LockConfig& config = *call.lock->config;
+    std::string token = make_token(config);
+    Request set =
+        as_attempt(config, set_request(config, token), compare_and_delete_request(config, token));
+    return {now,
+            std::move(token),
+            {std::move(set), config.io_deadline(std::min(now, call.budget.deadline()))}};
+}
+
+/// Makes the hold, if the server has said yes to `first` in time.
+inline bool hold_if_granted(AcquireCall& call, Waiter& waiter, const FirstAttempt& first,
+                            Time now) noexcept {
+    const Result& result = first.exchange.result;
+    try {
+        if (result.yes && now < valid_until(result.sent, call.lock->config->ttl)) {
+            waiter.accept({first.token, result.sent, result.sent}, now);
+            call.result = {AcquireCall::Outcome::granted, 1, now - call.budget.start()};
+        }
+    } catch (const std::exception&) {
+        // The general acquire tries once more, and otherwise gives the key back.
+    }
+    return call.hold != nullptr;
+}
+
+/// A free lock is the README's recipe: make a token, send SET NX PX, and hold. Only a refusal or a
+/// fault enters the general acquire.
 inline void acquire_blocking(BlockingOperation& operation, AcquireCall& call, Waiter& waiter,
                              const std::stop_token& stop) {
-    const LockConfig& config = *call.lock->config;
     const StopSignals signals{operation, call.lock->backend->client(), stop};
-    FirstAttempt first{operation.now()};
-    const bool tried = !operation.stopped() && may_be_free(call, waiter.observe(first.began));
-    if (tried && take_free_lock(operation, config, waiter, first)) {
-        call.result = {AcquireCall::Outcome::granted, 1, operation.now() - call.budget.start()};
-        return;
+    std::unique_ptr<FirstAttempt> failed;
+    if (!operation.stopped() && may_be_free(call, waiter.observe(operation.now()))) {
+        FirstAttempt first = first_attempt(call, operation.now());
+        operation.send_now({&first.exchange, 1});
+        if (hold_if_granted(call, waiter, first, operation.now())) {
+            return;
+        }
+        failed = std::make_unique<FirstAttempt>(std::move(first));
     }
-    Acquisition general{operation, config, call.budget, waiter, call.result, call.adopted};
-    operation.run(general.run(tried ? &first : nullptr));
+    Acquisition general{operation, *call.lock->config, call.budget,
+                        waiter,    call.result,        call.adopted};
+    operation.run(general.run(std::move(failed)));
 }
 
 } // namespace redlock::detail

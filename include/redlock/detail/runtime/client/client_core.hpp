@@ -57,10 +57,24 @@ public:
         acquire_blocking(operation, call, waiter, stop);
     }
 
+    /// As `acquire_blocking`.
     Task<> acquire(Operation& operation, AcquireCall& call) override {
         ClientWaiter<> waiter{here(), operation, call};
+        const bool seems_free = may_be_free(call, waiter.observe(operation.now()));
+        // It has its place in line now. The rest is for the I/O thread, which also frees its
+        // memory.
+        co_await operation.sleep_until(operation.now());
+        std::unique_ptr<FirstAttempt> first;
+        if (seems_free && !operation.stopped() && waiter.may_send(Urgency::normal)) {
+            first = std::make_unique<FirstAttempt>(first_attempt(call, operation.now()));
+            co_await operation.send({&first->exchange, 1});
+            if (hold_if_granted(call, waiter, *first, operation.now())) {
+                co_return;
+            }
+        }
         Acquisition general{operation, *call.lock->config, call.budget, waiter, call.result};
-        co_await general.run();
+        const Task<> rest = general.run(std::move(first));
+        co_await rest;
     }
 
     [[nodiscard]] ClientServices* client() override { return &here(); }

@@ -154,7 +154,13 @@ private:
         InFlight& operator=(const InFlight&) = delete;
 
         /// Its handler is dropped unused only when memory runs out, or when the driver stops.
-        ~InFlight() { answer({.fault = out_of_memory(), .unsure = true}); }
+        ~InFlight() {
+            if (exchange != nullptr) {
+                answer({.fault = task.driver_.stopping_ ? Fault{Cause::unready, "shut down"}
+                                                        : out_of_memory(),
+                        .unsure = true});
+            }
+        }
 
         void answer(Result&& result) noexcept {
             if (exchange != nullptr) {

@@ -26,7 +26,8 @@ public:
         }
         const bool will_wait = now < call_.budget.deadline();
         if (!local_place_ && config_.hands_over_locally() && will_wait && !asks_server_) {
-            local_place_.emplace(client_.handover, config_, call_.permit, operation_);
+            local_place_ = std::make_unique<LocalHandover<>::Place>(client_.handover, config_,
+                                                                    call_.permit, operation_);
         }
         // Without local hand-over, the call asks the server directly.
         const LocalHandover<>::Place::Status local =
@@ -65,8 +66,8 @@ public:
             place_->note_end(true, now);
         }
         if (config_.hands_over_locally()) {
-            client_.handover.begin_run(config_, call_.hold->lease->token,
-                                       local_place_ ? &*local_place_ : nullptr, Clock::now());
+            client_.handover.begin_run(config_, call_.hold->lease->token, local_place_.get(),
+                                       Clock::now());
         }
     }
 
@@ -91,13 +92,13 @@ public:
         if (!local_place_ || !((last && !leads_) || local_place_->has_offer())) {
             return false;
         }
-        offer_ = local_place_->close();
-        if (!offer_ || operation_.stopped() || now >= valid_until(offer_->sent, config_.ttl)) {
+        std::optional<Grant>& offer = local_place_->close();
+        if (!offer || operation_.stopped() || now >= valid_until(offer->sent, config_.ttl)) {
             leave_local_line();
             return false;
         }
-        BasicWaiter::accept(*offer_, now);
-        offer_.reset();
+        BasicWaiter::accept(*offer, now);
+        offer.reset();
         return true;
     }
 
@@ -121,11 +122,9 @@ public:
 private:
     /// An offer that has not become a hold goes to the next caller, or is released on the server.
     void leave_local_line() noexcept try {
-        if (local_place_ && !offer_) {
-            offer_ = local_place_->close();
-        }
+        const std::optional<Grant> offer =
+            local_place_ ? std::move(local_place_->close()) : std::nullopt;
         local_place_.reset();
-        const std::optional<Grant> offer = std::exchange(offer_, std::nullopt);
         if (offer && !client_.handover.pass_on(config_, offer->token,
                                                valid_until(offer->sent, config_.ttl))) {
             // It is the key's first release, which the end of the Client waits for. The lease has
@@ -142,8 +141,7 @@ private:
     Operation& operation_;
     const Counted waiting_{client_.counters.waiting}; ///< A shutdown waits for the call.
     std::optional<WaitLines<>::Place> place_;
-    std::optional<LocalHandover<>::Place> local_place_;
-    std::optional<Grant> offer_; ///< Taken from the line, and not yet a hold.
+    std::unique_ptr<LocalHandover<>::Place> local_place_;
     std::optional<FifoSemaphore::Permit> permit_;
     std::unique_ptr<Subscription> subscription_;
     Urgency permit_for_ = Urgency::none;

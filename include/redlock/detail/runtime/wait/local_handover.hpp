@@ -86,12 +86,12 @@ public:
             return offer_.has_value();
         }
 
-        /// Accepts no more offers. Returns the one that has been made, if any, which the caller
-        /// must turn into a hold or release.
-        std::optional<Grant> close() noexcept {
+        /// Accepts no more offers. Returns the one that has been made, if any, which is then the
+        /// caller's alone, to turn into a hold or to release.
+        std::optional<Grant>& close() noexcept {
             const std::lock_guard lock{owner_.mutex_};
             closed_ = true;
-            return std::exchange(offer_, std::nullopt);
+            return offer_;
         }
 
     private:
