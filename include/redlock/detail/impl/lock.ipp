@@ -11,7 +11,9 @@ namespace redlock::detail {
 
 /// Gets the result of one request on the calling thread, and tries again after transient faults.
 inline Result send_blocking(const LockState& lock, Request request) {
-    if (is_shut_down(lock.backend->client())) {
+    ClientServices* const client = lock.backend->client();
+    const Counted under_way = count_call(client);
+    if (is_shut_down(client)) {
         throw lock.error(Errc::cancelled, lock.local_cause(shut_down_text));
     }
     BlockingOperation operation{*lock.backend};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/protocol/request.hpp>
+#include <redlock/detail/runtime/counted.hpp>
 #include <redlock/detail/runtime/hold/pending_releases.hpp>
 #include <redlock/stats.hpp>
 #include <redlock/watch.hpp>
@@ -70,6 +71,11 @@ public:
 protected:
     ~ClientServices() = default;
 };
+
+/// Makes a shutdown wait for a call, if it is on a Client.
+inline Counted count_call(ClientServices* client) noexcept {
+    return Counted{client != nullptr ? &client->calls : nullptr};
+}
 
 inline bool is_shut_down(const ClientServices* client) noexcept {
     return client != nullptr && client->shutdown.stop_requested();

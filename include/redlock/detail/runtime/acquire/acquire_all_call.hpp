@@ -43,10 +43,7 @@ public:
         if (!locks_.empty()) {
             ClientServices* const client = locks_.front()->backend->client();
             const StopSignals signals{operation_, client, stop, cancel};
-            std::optional<Counted> under_way;
-            if (client != nullptr) {
-                under_way.emplace(client->calls);
-            }
+            const Counted under_way = count_call(client);
             // If anything throws, there is one more try at giving the keys back.
             for (int tries = 0; tries == 0 || (tries == 1 && error_); ++tries) {
                 try {

@@ -54,8 +54,7 @@ public:
           settings_{settings} {
         router->report_to(*this);
         driver.routine_connection = settings.routine_connection;
-        // A vote does not wait for a quorum's slow servers, which may have releases yet to read.
-        driver.last_replies_within = Millis{plan.quorum ? 500 : 0};
+        driver.votes = plan.quorum;
         if (settings_.on_connection) {
             callbacks->start();
         }

@@ -134,18 +134,22 @@ public:
     /// Whether routine requests get a connection of their own. Set it before the thread starts.
     bool routine_connection = true;
 
-    /// For how long the thread reads the replies that are still owed, before it closes their
-    /// connections and ends. Set it before the thread starts.
-    Duration last_replies_within{};
+    /// Whether a request can have its result before all of its servers have answered, as a quorum's
+    /// vote does. Set it before the thread starts.
+    bool votes = false;
 
 private:
     using State = typename LoopOperation::State;
 
-    /// A request on its way. It has a copy of the request, because a quorum's slow servers still
-    /// need that after the task has had its result and moved on.
+    /// A request on its way. It owns the request, which is still needed after an operation has
+    /// abandoned it, and gives it back with the answer. A vote needs it for longer, and so has a
+    /// copy.
     struct InFlight : std::enable_shared_from_this<InFlight> {
         InFlight(LoopOperation& its_task, Exchange& its_exchange)
-            : task{its_task}, exchange{&its_exchange}, request{its_exchange.request},
+            : task{its_task}, exchange{&its_exchange}, request{task.driver_.votes
+                                                                   ? Request{its_exchange.request}
+                                                                   : std::move(
+                                                                         its_exchange.request)},
               index{task.in_flight_.size()} {
             task.in_flight_.push_back(this);
             ++task.unanswered_;
@@ -164,6 +168,9 @@ private:
 
         void answer(Result&& result) noexcept {
             if (exchange != nullptr) {
+                if (!task.driver_.votes && !result.abandoned) {
+                    exchange->request = std::move(request);
+                }
                 std::exchange(exchange, nullptr)->result = std::move(result);
                 task.in_flight_[index] = nullptr;
                 if (--task.unanswered_ == 0) {
@@ -241,7 +248,8 @@ private:
                 sleep_for(Millis{1});
             }
         }
-        loop.await_replies(Clock::now() + last_replies_within);
+        // Slow servers may have releases yet to read.
+        loop.await_replies(Clock::now() + Millis{votes ? 500 : 0});
         return stopping;
     }
 
@@ -307,6 +315,7 @@ private:
         task.in_flight_.clear();
         for (Exchange& exchange : task.step().exchanges) {
             try {
+                task.in_flight_.reserve(task.step().exchanges.size());
                 const auto sent = std::make_shared<InFlight>(task, exchange);
                 if (!routine_connection && sent->request.lane == Request::routine_lane) {
                     sent->request.lane = 0;

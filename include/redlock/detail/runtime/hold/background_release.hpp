@@ -1,7 +1,6 @@
 #pragma once
 
 #include <redlock/detail/protocol/release.hpp>
-#include <redlock/detail/runtime/counted.hpp>
 #include <redlock/detail/runtime/driver/sender.hpp>
 #include <redlock/detail/runtime/hold/lease.hpp>
 #include <redlock/detail/runtime/hold/process_exit.hpp>
@@ -58,11 +57,12 @@ private:
                std::optional<Time> valid_until) {
         Exchange exchange{std::move(release),
                           from + std::min(config->expiry() + Millis{2'000}, Millis{60'000})};
-        const Counted counted{valid_until ? client_.calls : clean_ups};
-        std::optional<Counted> awaited_at_exit;
-        if (valid_until && config->background_release) {
+        const Counted counted{valid_until ? &client_.calls : &clean_ups};
+        const bool awaited = valid_until && config->background_release;
+        const Counted at_exit{awaited ? &ProcessExit::awaited_releases(config->io_deadline(from))
+                                      : nullptr};
+        if (awaited) {
             due = std::max(due.load(), config->io_deadline(from));
-            awaited_at_exit.emplace(ProcessExit::awaited_releases(config->io_deadline(from)));
         }
         std::optional<PendingReleases::Entry> pending;
         if (lease) {

@@ -3,13 +3,11 @@
 #include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/protocol/fence.hpp>
 #include <redlock/detail/protocol/write.hpp>
-#include <redlock/detail/runtime/counted.hpp>
 #include <redlock/detail/runtime/hold/hold.hpp>
 #include <redlock/detail/runtime/hold/renewal.hpp>
 
 #include <exception>
 #include <memory>
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -22,9 +20,6 @@ class HoldCall {
 public:
     HoldCall(Hold& hold, Time deadline) noexcept : exchange{.deadline = deadline}, hold_{hold} {
         ++hold.lease->unsettled;
-        if (ClientServices* const client = hold.client()) {
-            under_way_.emplace(client->calls);
-        }
     }
 
     HoldCall(const HoldCall&) = delete;
@@ -33,7 +28,7 @@ public:
     /// Ends its dealings with the server. What is left is to tell the user.
     Operation::Await end(Operation& operation) noexcept {
         hold_.lease->unsettled -= error || exchange.result.unsure ? 0 : 1;
-        under_way_.reset();
+        under_way_.end();
         return operation.enter_user_code();
     }
 
@@ -65,7 +60,7 @@ public:
 
 private:
     Hold& hold_;
-    std::optional<Counted> under_way_;
+    Counted under_way_ = count_call(hold_.client());
 };
 
 // These take the hold by value, because a callback may destroy its guard.

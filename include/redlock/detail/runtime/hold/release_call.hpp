@@ -1,6 +1,5 @@
 #pragma once
 
-#include <redlock/detail/runtime/counted.hpp>
 #include <redlock/detail/runtime/driver/blocking_driver.hpp>
 #include <redlock/detail/runtime/hold/hold.hpp>
 
@@ -17,12 +16,7 @@ namespace redlock::detail {
 class ReleaseCall {
 public:
     ReleaseCall(std::shared_ptr<Hold> hold, Time deadline) noexcept
-        : hold_{std::move(hold)}, deadline_{deadline} {
-        if (ClientServices* const client = hold_->client()) {
-            under_way_.emplace(client->calls);
-        }
-        valid_until_ = hold_->give_up();
-    }
+        : hold_{std::move(hold)}, deadline_{deadline} {}
 
     ReleaseCall(const ReleaseCall&) = delete;
     ReleaseCall& operator=(const ReleaseCall&) = delete;
@@ -112,7 +106,7 @@ public:
                                                     : Release::unknown;
             hold_->set_answer(*answer_);
         }
-        under_way_.reset();
+        under_way_.end();
     }
 
 private:
@@ -150,8 +144,8 @@ private:
 
     const std::shared_ptr<Hold> hold_;
     const Time deadline_;
-    std::optional<Counted> under_way_;
-    std::optional<Time> valid_until_; ///< For how long the hold was valid.
+    Counted under_way_ = count_call(hold_->client());
+    std::optional<Time> valid_until_ = hold_->give_up(); ///< For how long the hold was valid.
     std::optional<ReleaseOutcome> outcome_;
     std::optional<Release> answer_;
     Fault fault_;

@@ -139,7 +139,7 @@ private:
 
     ClientRuntime<>& client_;
     Operation& operation_;
-    const Counted waiting_{client_.counters.waiting}; ///< A shutdown waits for the call.
+    const Counted waiting_{&client_.counters.waiting}; ///< A shutdown waits for the call.
     std::optional<WaitLines<>::Place> place_;
     std::unique_ptr<LocalHandover<>::Place> local_place_;
     std::optional<FifoSemaphore::Permit> permit_;
