@@ -57,25 +57,26 @@ public:
         const Time asked = Clock::now();
         const bool all_as_text = how.full_text;
         how.full_text = how.full_text || !may_send_digest(request.script);
+        const Followed followed =
+            request.follow_up.empty() ? nullptr : std::make_shared<std::optional<Answered>>();
         send(request, how,
-             [this, &request, how, asked, done = std::move(done)](Reply&& reply,
-                                                                  const Fault& fault) mutable {
+             [this, &request, how, asked, followed,
+              done = std::move(done)](Reply&& reply, const Fault& fault) mutable {
                  Result result = interpret(std::move(reply), fault, &request);
                  result.sent = pipeline_.open() ? std::max(asked, pipeline_.opened_at()) : asked;
-                 if (request.follow_up.empty()) {
+                 if (!followed) {
                      conclude(request, how, std::move(result), std::move(done));
                  } else {
-                     followed_.push_back({std::move(result), std::move(done), request, how});
+                     followed->emplace(Answered{std::move(result), std::move(done), request, how});
                  }
              });
-        if (!request.follow_up.empty()) {
-            send_follow_up(request, {how.deadline, how.asking, all_as_text});
+        if (followed) {
+            send_follow_up(request, {how.deadline, how.asking, all_as_text}, followed);
         }
     }
 
     void forget() noexcept {
         pipeline_.forget();
-        followed_.clear();
         unconfirmed_.clear();
         confirmed_by_.reset();
     }
@@ -88,6 +89,8 @@ private:
         const Request& request;
         Delivery how;
     };
+    /// Where a request waits for the reply to its follow-up.
+    using Followed = std::shared_ptr<std::optional<Answered>>;
 
     /// A lock that is taken where scripts are disabled could not be released, so a script runs the
     /// command until one has worked. They may have been enabled since they were last refused.
@@ -106,18 +109,18 @@ private:
     }
 
     /// The two have one deadline, so their handlers run one after the other.
-    void send_follow_up(const Request& request, Delivery how) {
+    void send_follow_up(const Request& request, Delivery how, const Followed& followed) {
         const Request& follow_up = request.follow_up.front();
         how.full_text = how.full_text || !may_send_digest(follow_up.script);
-        send(follow_up, how, [this, script = follow_up.script](Reply&& reply, const Fault&) {
-            if (reply.type == Reply::Type::error) {
-                std::erase(scripts_, script); // The server may have lost its text.
-            }
-            Answered first = std::move(followed_.front());
-            followed_.pop_front();
-            first.result.follow_up = reply.number;
-            conclude(first.request, first.how, std::move(first.result), std::move(first.done));
-        });
+        send(follow_up, how,
+             [this, followed, script = follow_up.script](Reply&& reply, const Fault&) {
+                 if (reply.type == Reply::Type::error) {
+                     std::erase(scripts_, script); // The server may have lost its text.
+                 }
+                 Answered& first = followed->value();
+                 first.result.follow_up = reply.number;
+                 conclude(first.request, first.how, std::move(first.result), std::move(first.done));
+             });
     }
 
     /// False the first time that it is asked about a script, whose text is then sent.
@@ -261,7 +264,6 @@ private:
     std::shared_ptr<KnownCommands> commands_;
     std::string identity_;
     std::vector<const Script*> scripts_;
-    std::list<Answered> followed_;     ///< It waits for the reply to its follow-up.
     std::list<Answered> unconfirmed_;  ///< No WAIT has been sent for it yet.
     std::optional<Time> confirmed_by_; ///< The deadline of the latest WAIT, while it is under way.
 };
