@@ -99,7 +99,8 @@ Outcome run_and_repeat(std::uint64_t seed, Trace trace) {
     Outcome first = run(seed, trace);
     if (seed % 16 == 0 && first.rule[0] == '\0' &&
         run(seed, Trace::dropped).digest != first.digest) {
-        std::strcpy(first.rule.data(), "simulation: a second run of the seed went differently");
+        text("simulation: a second run of the seed went differently")
+            .copy(first.rule.data(), first.rule.size() - 1);
     }
     return first;
 }

@@ -24,7 +24,8 @@ void check_cause_of_loss(const Hold& hold) {
     const App& app = hold.owner.app;
     reached<"a hold is lost">();
     if (is_renewed(hold) && !robbed(hold) && app.shutdown_began > now() &&
-        calm(app, std::min(hold.began, now() - hold.owner.options.ttl) - hold.owner.options.ttl)) {
+        calm(app,
+             std::min(hold.asked_at, now() - hold.owner.options.ttl) - hold.owner.options.ttl)) {
         violation("honest: a hold was lost, though nothing failed", name_of(hold));
     }
 }
@@ -152,7 +153,7 @@ Time valid_until(Hold& hold) {
     if (hold.guard == nullptr || hold.owner.app.process.dead()) {
         return long_ago;
     }
-    const Inspection inspection;
+    const Inspection inspection{&hold.owner.app.process};
     if (hold.guard->valid()) {
         if (hold.seen_invalid_at != never) {
             violation("exclusion: a guard became valid again", name_of(hold));

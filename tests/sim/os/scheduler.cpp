@@ -19,6 +19,7 @@ std::multimap<Time, std::function<void()>> timers;
 pthread_key_t exit_key;
 std::uint64_t steps_without_rest = 0;
 thread_local Thread* acting = nullptr;
+const Process* inspected = nullptr;
 
 Time ready_at(const Thread& thread) {
     return std::max({thread.wake_at, thread.stalled_until, thread.process->paused_until});
@@ -131,9 +132,15 @@ void unblock(Thread& thread) {
 Time now() { return clock_now; }
 Thread* acting_thread() { return acting; }
 Process& this_process() { return *acting->process; }
+const Process* owner_of_clocks() { return acting != nullptr ? acting->process : inspected; }
 
-Inspection::Inspection() : thread_{std::exchange(acting, nullptr)} {}
-Inspection::~Inspection() { acting = thread_; }
+Inspection::Inspection(const Process* process)
+    : thread_{std::exchange(acting, nullptr)}, outer_{std::exchange(inspected, process)} {}
+
+Inspection::~Inspection() {
+    acting = thread_;
+    inspected = outer_;
+}
 
 bool& InLibrary::flag() {
     thread_local bool inside = false;

@@ -43,17 +43,21 @@ void start_scheduler(Process& process);
 /// Null outside a run, during a timer, and during an `Inspection`.
 Thread* acting_thread();
 Process& this_process();
+/// The process of the acting thread or of the `Inspection`, or null.
+const Process* owner_of_clocks();
 
-/// While it exists, calls of the library take no time and cannot be interrupted.
+/// While it exists, calls of the library take no time and cannot be interrupted. They see the
+/// clocks of `process`, if one is given.
 class Inspection {
 public:
-    Inspection();
+    explicit Inspection(const Process* process = nullptr);
     Inspection(const Inspection&) = delete;
     Inspection& operator=(const Inspection&) = delete;
     ~Inspection();
 
 private:
     Thread* thread_;
+    const Process* outer_;
 };
 
 /// Says whether this thread is in the library, whose allocations may be made to fail.

@@ -20,12 +20,12 @@ namespace {
 
 /// How far a clock of the calling process is ahead of the simulation's time.
 Duration offset_of(clockid_t clock) {
-    const Thread* const thread = acting_thread();
+    const Process* const process = owner_of_clocks();
     if (clock == CLOCK_REALTIME) {
-        return 1'800'000'000s + (thread != nullptr ? thread->process->wall_error : 0s);
+        return 1'800'000'000s + (process != nullptr ? process->wall_error : 0s);
     }
-    const bool stands_still = clock != CLOCK_BOOTTIME && thread != nullptr;
-    return 100h - (stands_still ? thread->process->suspended : 0s);
+    const bool stands_still = clock != CLOCK_BOOTTIME && process != nullptr;
+    return 100h - (stands_still ? process->suspended : 0s);
 }
 
 Duration duration_of(const timespec& time) {

@@ -42,6 +42,19 @@ void stall_a_connection(const Target& target) {
     }
 }
 
+/// A request that is on its way arrives only after its sender has given up on it and moved on.
+void hold_back_a_request(const Target& target) {
+    for (int tries = 0; tries < 20; ++tries) {
+        const auto connection = network.await_traffic(&target.process, plan.pace);
+        if (connection && !connection->up.packets.empty()) {
+            const Time end = now() + plan.io_timeout + up_to(std::min<Duration>(plan.ttl, 3s));
+            prolong(connection->up.stalled_until, end);
+            connection->process->trouble.delay(end);
+            return;
+        }
+    }
+}
+
 /// They are stalled one by one, and come free in another order.
 void stall_many_connections(const Target& target) {
     const Time end = target.end();
@@ -211,6 +224,7 @@ using Fault = void (*)(const Target&);
 
 constexpr auto faults = std::to_array<Choice<Fault>>({
     {"a stalled connection", 4, stall_a_connection},
+    {"a request that is held back", 4, hold_back_a_request},
     {"many stalled connections", 4, stall_many_connections},
     {"a reset connection", 4, reset_a_connection},
     {"all connections reset", 1, reset_all_connections},
