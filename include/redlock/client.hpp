@@ -34,16 +34,16 @@ template <class = void> class ClientBase {
 public:
     /// Redlock: a lock is held while a majority of these independent servers says so. Waiters poll.
     /// Throws `Error` unless a majority answers, and `std::invalid_argument` if two are the same.
-    [[nodiscard]] REDLOCK_EXPORT static Client quorum(const std::vector<std::string>& urls,
-                                                      const ClientOptions& options = {});
+    [[nodiscard]] REDLOCK_DECL static Client quorum(const std::vector<std::string>& urls,
+                                                    const ClientOptions& options = {});
 
     /// Asks every server whether it can admit two holders, or cannot do what locks with `options`
     /// need. The worst findings come first. Give one of your keys if an ACL limits them.
     ///
     /// It changes no data and no setting, and ends within twice `connect_timeout` and one
     /// `io_timeout`. What a server refuses, or that it is down, is a finding and not an `Error`.
-    [[nodiscard]] REDLOCK_EXPORT std::vector<Finding> check(const Options& options = {},
-                                                            std::string_view key = {}) const;
+    [[nodiscard]] REDLOCK_DECL std::vector<Finding> check(const Options& options = {},
+                                                          std::string_view key = {}) const;
 
     /// This library's locks whose keys match `pattern`, sorted by key. The pattern is a glob as
     /// SCAN reads it: `*`, `?`, `[a-z]`, and `\` before a character that is meant literally. Locks
@@ -56,10 +56,10 @@ public:
     /// It throws `Error` rather than leave a master out; of a quorum it needs a majority. Each
     /// answer may take two seconds. An ACL must allow SCAN and GETRANGE too, and keys that it hides
     /// are left out. An empty pattern throws `std::invalid_argument`.
-    [[nodiscard]] REDLOCK_EXPORT std::vector<ListedLock> list(std::string_view pattern = "*") const;
+    [[nodiscard]] REDLOCK_DECL std::vector<ListedLock> list(std::string_view pattern = "*") const;
 
 protected:
-    REDLOCK_EXPORT ClientBase(std::string_view url, const ClientOptions& options);
+    REDLOCK_DECL ClientBase(std::string_view url, const ClientOptions& options);
     explicit ClientBase(std::shared_ptr<Backend> core) noexcept : server_{std::move(core)} {}
 
     Server server_;

@@ -22,9 +22,11 @@
 #include <string_view>
 #include <utility>
 
-// How it works: every way to take the lock runs detail/protocol/acquire.hpp, which has the SET and
-// the retry. Every way to give it back runs detail/protocol/release.hpp, which has the
-// compare-and-delete. detail/impl/lock.ipp connects the methods below to those two.
+// How it works, under detail/: lock() goes through impl/lock.ipp and ThreadHolds::lock to
+// acquire_blocking (runtime/acquire/acquire_call.hpp), which tries SET NX. A busy lock goes on in
+// Acquisition::run (protocol/acquire.hpp). unlock() is a ReleaseCall
+// (runtime/hold/release_call.hpp), whose scripts, which also serve the queue, are in
+// protocol/release.hpp.
 
 namespace redlock {
 

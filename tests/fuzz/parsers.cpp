@@ -149,7 +149,7 @@ void lock(const Reply& reply) {
     const Time now{std::chrono::hours{1}};
     StarvationDetector{config}.note(advice.obstacle, now);
     Pacing pacing;
-    pacing.note_refusal(advice, Claim::Role::queued, now, now, {});
+    pacing.note_refusal(advice, Footprint::Role::queued, now, now, {});
     require(pacing.due() >= now && pacing.due() < now + Pacing::overdue_after({}));
 }
 

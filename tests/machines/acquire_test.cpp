@@ -47,11 +47,13 @@ protected:
     template <class Retry = redlock::FixedBackoff>
     void begin(Topology topology, std::optional<Duration> wait = 1min, const Retry& retry = {},
                Kind kind = Kind::exclusive()) {
+        task = {};
         tokens = 0;
         result = {};
         config.emplace(config_for(topology, {}, std::move(kind)));
         budget.emplace(retry, wait).begin(now);
-        task = acquisition.emplace(driven.emplace(now), *config, *budget, *this, result).run();
+        task = Acquisition::run(driven.emplace(now), *config, *budget, *this, result, nullptr,
+                                nullptr);
         step = driven->step();
     }
 
@@ -127,7 +129,6 @@ protected:
     std::optional<LockConfig> config;
     std::optional<RetryBudget> budget;
     std::optional<Driven> driven;
-    std::optional<Acquisition> acquisition;
     Task<> task;
     AcquireResult result;
     Time now = start;
@@ -320,6 +321,14 @@ TEST_F(AcquireSteps, AGrantThatCannotBecomeAHoldIsReleased) {
     EXPECT_EQ(words(), "k t1");
     reply(number(1));
     EXPECT_TRUE(ended(Outcome::cancelled));
+}
+
+TEST_F(AcquireSteps, ACallThatCanSendNothingMoreLeavesItsPlaceToTheBackground) {
+    wait_in_queue();
+    driven->fail(std::make_exception_ptr(std::bad_alloc{}));
+    resume();
+    EXPECT_TRUE(ended(Outcome::cancelled) && result.error);
+    EXPECT_EQ(clean_ups, 1);
 }
 
 TEST_F(AcquireSteps, AGrantCountsFromWhenItsClaimWasSentEvenIfItOvertakesTheReply) {

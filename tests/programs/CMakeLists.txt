@@ -11,10 +11,13 @@ target_compile_definitions(redlock_program_tests PRIVATE
   REDLOCK_CMAKE="${CMAKE_COMMAND}" REDLOCK_COMPILER="${CMAKE_CXX_COMPILER}"
   REDLOCK_PYTHON="${REDLOCK_PYTHON}")
 
-# These tests mostly compile, so they run in two groups side by side.
-redlock_add_group(redlock_program_tests Package.CMake "Package.*Find*:Package.Fetch*")
-redlock_add_group(redlock_program_tests Package.others "Package.*-*Find*:*Fetch*")
-set_tests_properties(Package.CMake Package.others PROPERTIES COST 100)
+# These tests mostly compile, so they run side by side, and most of them only with tests/run --all.
+set(quick "Package.One*:Package.*Missing:Package.*OlderStandard*")
+redlock_add_group(redlock_program_tests Package.quick "${quick}")
+redlock_add_group(redlock_program_tests Package.CMake "Package.*Find*:Package.Fetch*-${quick}")
+redlock_add_group(redlock_program_tests Package.others "Package.*-*Find*:*Fetch*:${quick}")
+set_tests_properties(Package.quick Package.CMake Package.others PROPERTIES COST 100)
+set_property(TEST Package.CMake Package.others APPEND PROPERTY LABELS slow)
 
 set(groups)
 if(REDLOCK_BUILD_EXAMPLES)

@@ -106,26 +106,41 @@ AnyLock reader_with_guards(const std::shared_ptr<redlock::SharedMutex<>>& lock) 
 
 } // namespace
 
-std::vector<Case> cases(std::initializer_list<Form> forms) {
-    std::vector<Case> all;
-    for (int way = 0; way <= static_cast<int>(Way::fake); ++way) {
+namespace {
+
+/// Adds the cases of each way. Unless REDLOCK_TEST_ALL is set, that is one of its forms, chosen so
+/// that each form still meets several ways.
+void add_cases(std::vector<Case>& all, std::initializer_list<Form> forms, bool async) {
+    for (std::size_t number = 0; number <= static_cast<std::size_t>(Way::fake); ++number) {
+        const auto way = static_cast<Way>(number);
+        std::vector<Case> possible;
         for (const Form form : forms) {
-            if (form != Form::permit || static_cast<Way>(way) != Way::quorum) {
-                all.push_back({static_cast<Way>(way), form});
+            // Asynchronous calls send the same scripts, so a dialect has nothing more to show.
+            const bool has_async =
+                way >= Way::client && way != Way::dialect && form != Form::recursive;
+            if ((form != Form::permit || way != Way::quorum) && (!async || has_async)) {
+                possible.push_back({way, form, async});
             }
         }
+        if (std::getenv("REDLOCK_TEST_ALL") != nullptr) {
+            all.insert(all.end(), possible.begin(), possible.end());
+        } else if (!possible.empty()) {
+            all.push_back(possible[(number + (async ? 2 : 0)) % possible.size()]);
+        }
     }
+}
+
+} // namespace
+
+std::vector<Case> cases(std::initializer_list<Form> forms) {
+    std::vector<Case> all;
+    add_cases(all, forms, false);
     return all;
 }
 
 std::vector<Case> cases_with_async(std::initializer_list<Form> forms) {
     std::vector<Case> all = cases(forms);
-    for (const Case& pair : cases(forms)) {
-        // Asynchronous calls send the same scripts, so a dialect has nothing more to show.
-        if (pair.way >= Way::client && pair.way != Way::dialect && pair.form != Form::recursive) {
-            all.push_back({pair.way, pair.form, true});
-        }
-    }
+    add_cases(all, forms, true);
     return all;
 }
 

@@ -22,7 +22,7 @@ struct Case {
 
 void PrintTo(const Case& pair, std::ostream* out);
 
-/// Every way with each of `forms` that it allows.
+/// Every way with one of `forms`; or, if REDLOCK_TEST_ALL is set, with each that it allows.
 std::vector<Case> cases(std::initializer_list<Form> forms);
 /// Those, and each of them that has asynchronous calls once more.
 std::vector<Case> cases_with_async(std::initializer_list<Form> forms);

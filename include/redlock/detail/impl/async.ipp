@@ -13,12 +13,23 @@ Task<Guard> acquire_later(Operation& operation, const std::shared_ptr<LockState>
                           const std::stop_token& cancel) {
     budget.begin(operation.now());
     AcquireCall call{.lock = lock, .budget = budget, .asynchronous = true};
-    {
+    try {
         const StopSignals signals{operation, lock->backend->client(), stop, cancel};
         co_await lock->backend->acquire(operation, call);
+    } catch (...) {
+        call.note_error(operation.now());
     }
     co_await operation.enter_user_code();
     co_return call.finish();
+}
+
+template <class = void>
+Task<std::vector<Guard>>
+acquire_all_later(Operation& operation, const std::vector<std::shared_ptr<LockState>>& locks,
+                  RetryBudget& budget, const std::stop_token& stop, const std::stop_token& cancel) {
+    budget.begin(operation.now());
+    AcquireAllCall<> call{operation, locks, budget, true};
+    co_return co_await call.run(stop, cancel);
 }
 
 template <class = void>
@@ -42,25 +53,16 @@ Task<Release> release_later(Operation& operation, const std::shared_ptr<Hold>& h
 
 REDLOCK_LAZY Async<Guard> async_acquire_lock(const std::shared_ptr<LockState>& lock,
                                              RetryBudget budget, std::stop_token stop) {
-    return make_async<Guard>(lock->backend,
-                             [lock, budget = std::move(budget), stop = std::move(stop)](
-                                 Operation& operation, const std::stop_token& cancel) mutable {
-                                 return acquire_later(operation, lock, budget, stop, cancel);
-                             });
+    return make_async<Guard, acquire_later<>>(lock->backend, lock, std::move(budget),
+                                              std::move(stop));
 }
 
 REDLOCK_LAZY Async<std::vector<Guard>>
 async_acquire_keys(const Server& server, std::vector<std::string> keys, const Options& options,
                    RetryBudget budget, std::stop_token stop) {
-    return make_async<std::vector<Guard>>(
-        server.backend,
-        [locks = locks_for(server.backend, std::move(keys), options), budget = std::move(budget),
-         stop = std::move(stop), call = std::unique_ptr<AcquireAllCall<>>{}](
-            Operation& operation, const std::stop_token& cancel) mutable {
-            budget.begin(operation.now());
-            call = std::make_unique<AcquireAllCall<>>(operation, locks, budget, true);
-            return call->run(stop, cancel);
-        });
+    return make_async<std::vector<Guard>, acquire_all_later<>>(
+        server.backend, locks_for(server.backend, std::move(keys), options), std::move(budget),
+        std::move(stop));
 }
 
 REDLOCK_LAZY Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold) {
@@ -68,9 +70,7 @@ REDLOCK_LAZY Async<std::uint64_t> async_fence(const std::shared_ptr<Hold>& hold)
         return make_trivial_async(+[] { return Guard{}.fence(); });
     }
     check_has_fence(*hold);
-    return make_async<std::uint64_t>(
-        hold->lock->backend,
-        [hold](Operation& operation, const std::stop_token&) { return fence(operation, hold); });
+    return make_async<std::uint64_t, fence>(hold->lock->backend, hold);
 }
 
 REDLOCK_LAZY Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duration span) {
@@ -78,31 +78,21 @@ REDLOCK_LAZY Async<bool> async_extend(const std::shared_ptr<Hold>& hold, Duratio
     if (!hold) {
         return make_trivial_async(+[] { return false; });
     }
-    return make_async<bool>(hold->lock->backend,
-                            [hold, ttl](Operation& operation, const std::stop_token&) {
-                                return extend(operation, hold, ttl);
-                            });
+    return make_async<bool, extend>(hold->lock->backend, hold, ttl, nullptr);
 }
 
 REDLOCK_LAZY Async<bool> async_write(const std::shared_ptr<Hold>& hold, const Commands& commands) {
     if (!hold) {
         return make_trivial_async(+[] { return false; });
     }
-    return make_async<bool>(hold->lock->backend,
-                            [hold, request = checked_write(*hold, commands)](
-                                Operation& operation, const std::stop_token&) mutable {
-                                return write(operation, hold, request);
-                            });
+    return make_async<bool, write>(hold->lock->backend, hold, checked_write(*hold, commands));
 }
 
 REDLOCK_LAZY Async<Release> async_release(const std::shared_ptr<Hold>& hold) {
     if (!hold) {
         return make_trivial_async(+[] { return Release::lost; });
     }
-    return make_async<Release>(hold->lock->backend,
-                               [hold](Operation& operation, const std::stop_token&) {
-                                   return release_later(operation, hold);
-                               });
+    return make_async<Release, release_later<>>(hold->lock->backend, hold);
 }
 
 } // namespace redlock::detail

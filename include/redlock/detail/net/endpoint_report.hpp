@@ -79,11 +79,11 @@ public:
             fault.cause = Cause::unready; // The next try can use a connection that is logged in.
         } else if (node_->announced && !node_->state.has_answered() &&
                    (fault.cause == Cause::broken || fault.cause == Cause::timed_out)) {
-            fault.text += " (the deployment announced this address; if it cannot be reached from "
-                          "here, set ClientOptions::direct or ClientOptions::map_address)";
+            advise(fault, "the deployment announced this address; if it cannot be reached from "
+                          "here, set ClientOptions::direct or ClientOptions::map_address");
         } else if (node_->config.identify && !node_->state.has_answered() &&
                    fault.cause == Cause::broken && pipeline_.phase() == Pipeline::Phase::greeting) {
-            fault.text += " (if this is a proxy that refuses INFO, set ClientOptions::direct)";
+            advise(fault, "if this is a proxy that refuses INFO, set ClientOptions::direct");
         }
     }
 
@@ -107,7 +107,9 @@ public:
             node_->resolver->pass_over();
         } else {
             node_->resolver->pass_over();
-            advise_on_tls(fault); // Calls get this fault during the backoff.
+            if (fault.transient()) {
+                on_no_reply(fault); // Calls get this fault during the backoff.
+            }
             node_->state.note_refusal(fault, dialled, Clock::now());
         }
     }
@@ -119,6 +121,12 @@ private:
         std::atomic<int>& count = shared_ ? node_->shared_connections : node_->idle.working;
         count += (stage == Stage::answered ? 1 : 0) - (answered() ? 1 : 0);
         stage_ = stage;
+    }
+
+    static void advise(Fault& fault, std::string_view advice) {
+        if (!contains(fault.text, advice)) {
+            fault.text += " (" + std::string{advice} + ')';
+        }
     }
 
     /// When only one side speaks TLS, the server accepts the connection, and then hangs up, stays
@@ -133,9 +141,8 @@ private:
                                                             : (fault.cause == Cause::broken ||
                                                                fault.cause == Cause::timed_out) &&
                                                                   pipeline_.heard_at() == Time{};
-        if (accepted && unanswered && node_->address.port != 0 && !node_->state.has_answered() &&
-            !contains(fault.text, config.tls_advice)) {
-            fault.text += " (" + std::string{config.tls_advice} + ')';
+        if (accepted && unanswered && node_->address.port != 0 && !node_->state.has_answered()) {
+            advise(fault, config.tls_advice);
         }
     }
 

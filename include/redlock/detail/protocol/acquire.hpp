@@ -2,8 +2,8 @@
 
 #include <redlock/detail/protocol/adopt.hpp>
 #include <redlock/detail/protocol/budget.hpp>
-#include <redlock/detail/protocol/claim.hpp>
 #include <redlock/detail/protocol/fence.hpp>
+#include <redlock/detail/protocol/footprint.hpp>
 #include <redlock/detail/protocol/inspect.hpp>
 #include <redlock/detail/protocol/pacing.hpp>
 #include <redlock/detail/protocol/starvation.hpp>
@@ -12,7 +12,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <exception>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,64 +56,69 @@ struct FirstAttempt {
 /// The general acquire, for every kind of lock on every deployment. It starts at `run`.
 class Acquisition {
 public:
-    /// With `adopted`, it takes over that token's hold instead of a free lock.
-    Acquisition(Operation& operation, const LockConfig& config, RetryBudget& budget, Waiter& waiter,
-                AcquireResult& result, const std::string_view* adopted = nullptr) noexcept
-        : operation_{operation}, config_{config}, budget_{budget}, waiter_{waiter}, result_{result},
-          adopted_{adopted} {}
-
     /// Attempts, waits, and attempts again, until the lock is granted or the budget is used up. A
-    /// call that fails then leaves nothing behind on the server.
-    Task<> run(std::unique_ptr<FirstAttempt> first = nullptr) {
+    /// call that fails then leaves nothing behind on the server. With `adopted`, it takes over that
+    /// token's hold instead of a free lock. `first` may be null, and is used up before any step.
+    static Task<> run(Operation& operation, const LockConfig& config, RetryBudget& budget,
+                      Waiter& waiter, AcquireResult& result, const std::string_view* adopted,
+                      FirstAttempt* first) {
+        Acquisition call{operation, config, budget, waiter, result, adopted};
         try {
-            if (first) {
-                continue_from(*first);
-                co_await take_answer(first->exchange);
-                first.reset();
+            if (first != nullptr) {
+                call.footprint_.use_token(std::move(first->token));
+                co_await call.continue_from(*first);
             } else {
-                co_await take_turn();
+                co_await call.take_turn();
             }
-            while (!over_) {
-                (void)waiter_.may_send(Urgency::none);
-                if (budget_.runs_user_code(woke_, now())) {
-                    co_await operation_.enter_user_code();
+            while (!call.over_) {
+                (void)waiter.may_send(Urgency::none);
+                if (budget.runs_user_code(call.woke_, operation.now())) {
+                    co_await operation.enter_user_code();
                 }
-                const Time next = retry_or_give_up();
-                if (!over_) {
-                    co_await sleep_until(next);
-                    co_await take_turn();
+                const Time next = call.retry_or_give_up();
+                if (!call.over_) {
+                    co_await call.sleep_until(next);
+                    co_await call.take_turn();
                 }
             }
-            if (result_.outcome != Outcome::granted && !accept_offer(true)) {
-                co_await give_up();
+            if (result.outcome != Outcome::granted && !call.take_local_handover(/*last=*/true)) {
+                co_await call.give_up();
             }
         } catch (...) {
-            result_.error = std::current_exception();
+            result.error = std::current_exception();
         }
-        if (result_.error) {
-            end(Outcome::cancelled);
-            claim_.assume_in_use();
-            woke_ = now();
-            co_await give_up();
+        if (result.error) {
+            try {
+                call.cut_short();
+                co_await call.give_up();
+            } catch (...) {
+                call.leave_to_background();
+            }
         }
-        result_.attempts = budget_.attempts() + (uncounted_ ? 1 : 0);
-        result_.waited = now() - budget_.start();
+        result.attempts = budget.attempts() + (call.uncounted_ ? 1 : 0);
+        result.waited = operation.now() - budget.start();
     }
 
 private:
     using Outcome = AcquireResult::Outcome;
     using Turn = LocalState::Turn;
 
+    Acquisition(Operation& operation, const LockConfig& config, RetryBudget& budget, Waiter& waiter,
+                AcquireResult& result, const std::string_view* adopted) noexcept
+        : operation_{operation}, config_{config}, budget_{budget}, waiter_{waiter}, result_{result},
+          adopted_{adopted} {}
+
     /// Does what a wake-up calls for, which is an attempt if one is due.
     Task<> take_turn() {
-        while (!accept_offer(false)) {
+        while (!take_local_handover(/*last=*/false)) {
             observe();
             woke_ = now();
             const Urgency wanted = urgency();
             throttled_ = !waiter_.may_send(wanted);
             if (operation_.stopped()) {
                 end(Outcome::cancelled);
-            } else if (claim_.granted_by_release() && now() < sent_ + Duration{config_.ttl} / 3) {
+            } else if (footprint_.granted_by_release() &&
+                       now() < sent_ + Duration{config_.ttl} / 3) {
                 // Any later, the hold would be due for renewal, and a check-in does better.
                 co_await accept(0);
             } else if (wanted == Urgency::none) {
@@ -127,16 +131,17 @@ private:
                     co_await sleep_until(until);
                     continue;
                 }
-            } else if (will_wait() && config_.queued && claim_.role() != Claim::Role::queued &&
+            } else if (will_wait() && config_.queued &&
+                       footprint_.role() != Footprint::Role::queued &&
                        (found_busy_ || local_.known_busy)) {
-                claim_.join_queue(local_.ticket);
+                footprint_.join_queue(local_.ticket);
                 waiter_.subscribe();
                 continue;
             } else if (wanted == Urgency::normal && will_wait() && !config_.queued &&
                        local_.known_busy && pacing_.due() == Time{}) {
                 // The holder is a caller of this Client, whose release will notify us.
                 pacing_.set_due(now() + Pacing::poll_for_others_every);
-            } else if (!accept_offer(true)) {
+            } else if (!take_local_handover(/*last=*/true)) {
                 co_await attempt(wanted == Urgency::routine);
             }
             break;
@@ -151,19 +156,20 @@ private:
                 end(Outcome::cancelled);
                 break;
             }
-            // A message comes to the waiter that is next, and a key that has just changed hands may
-            // well do so again. At other times a claim would only add to the cost of a freeze.
+            // An early claim lets a release grant us the key outright, but if we then stall, the
+            // key stays locked for a whole ttl. So we make one only when a release is likely soon:
+            // after a wake-up, or on arriving at a key that is known to be busy.
             const bool claims_early = pacing_.notified() || (!found_busy_ && local_.known_busy);
             pacing_.note_attempt(now(), local_);
             raced_release_ = local_.behind_release;
 
             Exchange exchange;
             exchange.deadline = std::min(config_.io_deadline(woke_), limit());
-            if (claim_.token_state() == Claim::Token::spent) { // Its key would keep us out.
-                exchange.request = claim_.undo();
+            if (footprint_.token_state() == Footprint::Token::spent) { // Its key would keep us out.
+                exchange.request = footprint_.undo();
                 co_await release(exchange);
                 again = !exchange.result.fault;
-                again ? claim_.note_undone() : note_fault(std::move(exchange.result.fault));
+                again ? footprint_.note_undone() : note_fault(std::move(exchange.result.fault));
                 continue;
             }
             exchange.request = next_request(routine, claims_early);
@@ -179,24 +185,24 @@ private:
 
     Task<> take_answer(Exchange& exchange) {
         Result& result = exchange.result;
-        const Claim::Answer answer = claim_.note_result(result, now());
-        if (answer == Claim::Answer::granted) {
+        const Footprint::Answer answer = footprint_.note_result(result, now());
+        if (answer == Footprint::Answer::granted) {
             sent_ = result.sent;
             co_await accept(result.follow_up);
-        } else if (answer == Claim::Answer::refused) {
+        } else if (answer == Footprint::Answer::refused) {
             note_refusal(Refusal{result.reply});
-        } else if (answer == Claim::Answer::too_late) {
+        } else if (answer == Footprint::Answer::too_late) {
             note_too_late();
         } else if (waits_for_replicas(result.fault)) {
             // The key is free until the next attempt, for callers that need fewer replicas.
-            claim_.spend_token();
+            footprint_.spend_token();
             note_fault(std::move(result.fault), true);
             if (!over_) {
-                exchange.request = claim_.undo();
+                exchange.request = footprint_.undo();
                 exchange.deadline = limit();
                 co_await release(exchange);
                 if (!result.fault) {
-                    claim_.note_undone();
+                    footprint_.note_undone();
                 }
             }
         } else {
@@ -216,17 +222,17 @@ private:
         if (config_.fenced && (fence == 0 || config_.topology == Topology::quorum)) {
             Exchange exchange;
             exchange.deadline = std::min(config_.io_deadline(now()), limit());
-            fence = co_await draw_fence(operation_, config_, claim_.token(), exchange, fence);
+            fence = co_await draw_fence(operation_, config_, footprint_.token(), exchange, fence);
             observe();
             if (fence == 0 || now() >= valid_until(sent_, config_.ttl)) {
-                claim_.spend_token();
+                footprint_.spend_token();
                 exchange.result.fault ? note_fault(std::move(exchange.result.fault))
                                       : note_too_late();
                 co_return;
             }
         }
-        waiter_.accept({claim_.token(), sent_, claim_.granted_by_release() ? woke_ : sent_,
-                        !config_.queued && claim_.role() == Claim::Role::queued,
+        waiter_.accept({footprint_.token(), sent_, footprint_.granted_by_release() ? woke_ : sent_,
+                        !config_.queued && footprint_.role() == Footprint::Role::queued,
                         static_cast<std::uint64_t>(fence)},
                        now());
         end(Outcome::granted);
@@ -238,15 +244,15 @@ private:
         result_.fault = faults_.latest();
         Exchange exchange;
         exchange.deadline = limit();
-        bool left_behind = claim_.left_anything();
+        bool left_behind = footprint_.left_anything();
         // A server that has just been silent would only use up the rest of the caller's time.
         if (left_behind && !throttled_ && faults_.latest().cause != Cause::timed_out) {
-            exchange.request = claim_.withdrawal();
+            exchange.request = footprint_.withdrawal();
             co_await release(exchange);
             left_behind = exchange.result.fault.worth_repeating();
         }
         if (left_behind) {
-            waiter_.clean_up(claim_.withdrawal(), now());
+            leave_to_background();
         }
         if (result_.outcome == Outcome::busy && budget_.throws_on_timeout() && !throttled_ &&
             !operation_.stopped()) {
@@ -297,27 +303,28 @@ private:
             return Urgency::none;
         }
         const bool settled =
-            found_busy_ && (!config_.queued || claim_.role() == Claim::Role::queued);
+            found_busy_ && (!config_.queued || footprint_.role() == Footprint::Role::queued);
         return pacing_.notified() ? Urgency::urgent : settled ? Urgency::routine : Urgency::normal;
     }
 
     [[nodiscard]] Request next_request(bool routine, bool claims_early) {
-        if (claim_.token_state() == Claim::Token::none) {
-            claim_.use_token(waiter_.make_token());
+        if (footprint_.token_state() == Footprint::Token::none) {
+            footprint_.use_token(waiter_.make_token());
         }
-        if (will_wait() && found_busy_ && starvation_.calls_for_entry(claim_)) {
-            claim_.enter_as_poller();
+        if (will_wait() && found_busy_ && starvation_.calls_for_entry(footprint_)) {
+            footprint_.enter_as_poller();
         }
-        const std::string& token = claim_.token();
+        const std::string& token = footprint_.token();
         Request request = as_attempt(
             config_,
             adopted_ != nullptr ? adopt_request(config_, token, *adopted_)
-            : !claim_.is_plain()
-                ? claim_.check_in(local_.wake_address, Pacing::overdue_after(local_), claims_early)
+            : !footprint_.is_plain()
+                ? footprint_.check_in(local_.wake_address, Pacing::overdue_after(local_),
+                                      claims_early)
             : starvation_.watches(budget_.attempts()) ? watchful_set_request(config_, token)
                                                       : set_request(config_, token),
-            claim_.undo());
-        request.companion_optional = request.companion_optional && !claim_.asks_to_join();
+            footprint_.undo());
+        request.companion_optional = request.companion_optional && !footprint_.asks_to_join();
         request.lane = routine ? Request::routine_lane : 0;
         if (config_.fenced && !routine) {
             request.follow_up.push_back(fence_request(config_, token, fence_key(config_), "0"));
@@ -335,13 +342,13 @@ private:
         if (config_.topology == Topology::quorum && named_queue && exchange.request.keys < 2 &&
             result.fault && result.undone) {
             // The vote has been undone, so the script's one-key form needs a new token.
-            claim_.spend_token();
+            footprint_.spend_token();
             queue_refused_ = true;
             return true;
         }
-        if (claim_.asks_to_join() && result.fault.concerns_companion()) {
+        if (footprint_.asks_to_join() && result.fault.concerns_companion()) {
             // An ACL may allow no more than the plain recipe.
-            claim_.go_back_to_polling();
+            footprint_.go_back_to_polling();
             starvation_.stop_watching();
             return true;
         }
@@ -354,13 +361,14 @@ private:
         faults_.note({});
         sent_ = pacing_.attempted();
         waiter_.note_refusal(advice, sent_);
-        pacing_.note_refusal(advice, claim_.role(), woke_, now(), local_);
+        pacing_.note_refusal(advice, footprint_.role(), woke_, now(), local_);
         starvation_.note(advice.obstacle, now());
-        if (claim_.role() != Claim::Role::poller) {
+        if (footprint_.role() != Footprint::Role::poller) {
             pacing_.set_due(std::min(pacing_.due(), starvation_.next_check_in(now())));
         } else if (will_wait() &&
-                   ((first && config_.queued) || starvation_.calls_for_entry(claim_))) {
-            pacing_.set_due(now()); // It joins the queue, or raises its barrier, at once.
+                   ((first && config_.queued) || starvation_.calls_for_entry(footprint_))) {
+            // With no sleep, `take_turn` then joins the queue, or `next_request` raises a barrier.
+            pacing_.set_due(now());
         }
     }
 
@@ -423,17 +431,31 @@ private:
         return will_wait() ? budget_.deadline() : last_chance;
     }
 
-    void continue_from(FirstAttempt& first) {
-        claim_.use_token(std::move(first.token));
+    Task<> continue_from(FirstAttempt& first) {
+        Exchange exchange = std::move(first.exchange);
         woke_ = first.began;
         uncounted_ = true;
         pacing_.note_attempt(woke_, local_);
         observe();
+        co_await take_answer(exchange);
+    }
+
+    /// Something has thrown, perhaps with an attempt in flight.
+    void cut_short() noexcept {
+        end(Outcome::cancelled);
+        footprint_.assume_in_use();
+        woke_ = now();
+    }
+
+    void leave_to_background() {
+        if (footprint_.left_anything()) {
+            waiter_.clean_up(footprint_.withdrawal(), now());
+        }
     }
 
     void observe() {
         local_ = waiter_.observe(now());
-        claim_.note_proof(local_.proof);
+        footprint_.note_proof(local_.proof);
         if (local_.notified) {
             pacing_.note_message();
         }
@@ -444,8 +466,8 @@ private:
         return operation_.sleep_until(std::min(until, std::exchange(local_, {}).changes_by));
     }
 
-    bool accept_offer(bool last) {
-        if (waiter_.accept_offer(now(), last)) {
+    bool take_local_handover(bool last) {
+        if (waiter_.take_local_handover(now(), last)) {
             end(Outcome::granted);
         }
         return result_.outcome == Outcome::granted;
@@ -479,8 +501,8 @@ private:
     AcquireResult& result_;
     const std::string_view* adopted_;
 
-    LocalState local_; ///< As they were at the latest `observe`.
-    Claim claim_{config_};
+    LocalState local_; ///< This process's state at the latest `observe`.
+    Footprint footprint_{config_};
     Pacing pacing_;
     StarvationDetector starvation_{config_};
     FaultStreak faults_;

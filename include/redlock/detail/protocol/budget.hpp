@@ -53,7 +53,8 @@ public:
         return !built_in_ && woke >= next_attempt_ && now < deadline_;
     }
 
-    /// Counts a failed attempt if one was due at `woke`. False once the budget is used up.
+    /// Counts a failed attempt if the policy's pause had run out at `woke`, even if a queued waiter
+    /// has sent nothing. False once the budget is used up.
     bool spend(Time woke, Time now) {
         if (woke >= next_attempt_ || woke >= deadline_) {
             attempts_ += attempts_ < std::numeric_limits<int>::max() - 1 ? 1 : 0;

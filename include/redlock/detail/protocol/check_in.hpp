@@ -6,7 +6,8 @@
 
 #include <string_view>
 
-/// The requests that begin a hold.
+/// The requests that begin a hold. A check-in is one script that takes the lock if it can, and
+/// otherwise joins the server's queue or keeps its place there.
 namespace redlock::detail {
 
 /// Who checks in. An empty `name` only tries for the lock, and joins no queue. A name other than
@@ -133,6 +134,8 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
                 place = digits(redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] + 1)
             end
         end
+        -- For mode 'x', ARGV[8] is how many milliseconds an early claim stands, and otherwise it is a
+        -- number of permits. The claim's end goes into the address, as `ClaimDigits` describes.
         if our_turn and mode == 'x' and ARGV[8] then
             address = ('%s%014.0f%s'):format(address:sub(1, 1), millis() + ARGV[8], address:sub(16))
         end

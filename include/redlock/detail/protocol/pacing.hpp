@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/protocol/claim.hpp>
+#include <redlock/detail/protocol/footprint.hpp>
 #include <redlock/detail/protocol/waiter.hpp>
 
 #include <algorithm>
@@ -24,12 +24,12 @@ public:
     }
 
     /// `began` is when the call woke to make the attempt that was refused.
-    void note_refusal(const Refusal& advice, Claim::Role role, Time began, Time now,
+    void note_refusal(const Refusal& advice, Footprint::Role role, Time began, Time now,
                       const LocalState& local_state) noexcept {
         const Millis interval = check_in_every(local_state);
-        const bool queued = role == Claim::Role::queued;
+        const bool queued = role == Footprint::Role::queued;
         polls_ = !queued || !subscribed_ || advice.pace != Refusal::Pace::wait;
-        due_ = role == Claim::Role::poller                       ? never
+        due_ = role == Footprint::Role::poller                   ? never
                : queued && advice.pace == Refusal::Pace::at_once ? now
                : queued && subscribed_                           ? began + interval
                                                                  : began + interval * 4 / 9;
@@ -74,7 +74,8 @@ public:
         if (local_state.turn == Turn::behind || local_state.turn == Turn::locked_out) {
             return never;
         }
-        if (notified_ || subscribed_ == local_state.wake_address.empty()) {
+        const bool subscribed = !local_state.wake_address.empty();
+        if (notified_ || subscribed != subscribed_) {
             return {};
         }
         const bool polls_for_others =

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <redlock/detail/protocol/claim.hpp>
+#include <redlock/detail/protocol/footprint.hpp>
 
 #include <string>
 #include <string_view>
@@ -42,8 +42,8 @@ public:
     }
 
     /// Whether a poller that has found the key busy needs an entry in the queue to get its turn.
-    [[nodiscard]] bool calls_for_entry(const Claim& claim) const noexcept {
-        return claim.role() == Claim::Role::poller &&
+    [[nodiscard]] bool calls_for_entry(const Footprint& footprint) const noexcept {
+        return footprint.role() == Footprint::Role::poller &&
                (config_.kind.needs_entry() || (watching_ && rivals_ >= enough));
     }
 

@@ -17,7 +17,7 @@ struct LocalState {
     enum class Turn {
         ours,
         ours_with_followers, ///< Other callers of this Client wait behind it for the same key.
-        behind,              ///< Callers of this Client that came earlier are waiting for the key.
+        behind,              ///< Earlier callers of this Client are to ask the server first.
         locked_out,          ///< Another thread has locked the same object.
     };
 
@@ -31,7 +31,7 @@ struct LocalState {
     std::size_t crowd = 0; ///< How many of the Client's calls are waiting on the server.
     std::string wake_address{}; ///< Where a release can wake us; empty while nobody can.
     std::string proof{}; ///< What a message since the last look has offered as proof of a grant.
-    Time changes_by = never; ///< They change by then, even if the call is not woken.
+    Time changes_by = never; ///< It is to be observed again by then, even with no wake-up.
 };
 
 /// Just under the second that a reservation lasts, in case its message is lost. A crowd checks in
@@ -74,7 +74,7 @@ public:
     virtual void subscribe() {}
     /// Makes a hold of what another caller has passed on, if one has. With `last`, the call is
     /// about to act by itself, and so takes no offer later.
-    [[nodiscard]] virtual bool accept_offer(Time /*now*/, bool /*last*/) { return false; }
+    [[nodiscard]] virtual bool take_local_handover(Time /*now*/, bool /*last*/) { return false; }
     virtual void note_refusal(const Refusal& /*refusal*/, Time /*sent*/) noexcept {}
     virtual void note_fault() noexcept {}
     /// Sends `release` in the background, from then on.

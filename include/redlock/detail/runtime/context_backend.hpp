@@ -25,8 +25,7 @@ public:
 
     Task<> acquire(Operation& operation, AcquireCall& call) override {
         BasicWaiter waiter{call};
-        Acquisition general{operation, *call.lock->config, call.budget, waiter, call.result};
-        co_await general.run();
+        co_await acquire_generally(operation, call, waiter, nullptr);
     }
 
     [[nodiscard]] ClientServices* client() override { return nullptr; }

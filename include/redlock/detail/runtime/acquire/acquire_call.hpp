@@ -8,6 +8,7 @@
 #include <redlock/guard.hpp>
 
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -28,6 +29,13 @@ struct AcquireCall {
 
     std::shared_ptr<Hold> hold{}; ///< Null unless the lock was granted.
     AcquireResult result{};
+
+    /// Keeps the exception that is being handled for `report`, unless there has been an earlier
+    /// one.
+    void note_error(Time now) noexcept {
+        result.error = result.error ? result.error : std::current_exception();
+        result.waited = now - budget.start();
+    }
 
     /// Counts the call and sends its event, whose callback may destroy the caller's lock. Throws if
     /// the call has failed.
@@ -164,23 +172,40 @@ inline bool hold_if_granted(AcquireCall& call, Waiter& waiter, const FirstAttemp
     return call.hold != nullptr;
 }
 
+/// Starts the general acquire, which takes over `first` if that is not null. If it cannot even
+/// start, the key that `first` may have set is still cleaned up.
+inline Task<> acquire_generally(Operation& operation, AcquireCall& call, Waiter& waiter,
+                                FirstAttempt* first) {
+    try {
+        return Acquisition::run(operation, *call.lock->config, call.budget, waiter, call.result,
+                                call.adopted, first);
+    } catch (const std::bad_alloc&) {
+        if (first != nullptr) {
+            waiter.clean_up(compare_and_delete_request(*call.lock->config, first->token),
+                            operation.now());
+        }
+        throw;
+    }
+}
+
 /// A free lock is the README's recipe: make a token, send SET NX PX, and hold. Only a refusal or a
 /// fault enters the general acquire.
 inline void acquire_blocking(BlockingOperation& operation, AcquireCall& call, Waiter& waiter,
                              const std::stop_token& stop) {
     const StopSignals signals{operation, call.lock->backend->client(), stop};
-    std::unique_ptr<FirstAttempt> failed;
-    if (!operation.stopped() && may_be_free(call, waiter.observe(operation.now()))) {
-        FirstAttempt first = first_attempt(call, operation.now());
-        operation.send_now({&first.exchange, 1});
-        if (hold_if_granted(call, waiter, first, operation.now())) {
-            return;
+    std::optional<FirstAttempt> first;
+    try {
+        if (!operation.stopped() && may_be_free(call, waiter.observe(operation.now()))) {
+            first = first_attempt(call, operation.now());
+            operation.send_now({&first->exchange, 1});
+            if (hold_if_granted(call, waiter, *first, operation.now())) {
+                return;
+            }
         }
-        failed = std::make_unique<FirstAttempt>(std::move(first));
+        operation.run(acquire_generally(operation, call, waiter, first ? &*first : nullptr));
+    } catch (...) {
+        call.note_error(operation.now());
     }
-    Acquisition general{operation, *call.lock->config, call.budget,
-                        waiter,    call.result,        call.adopted};
-    operation.run(general.run(std::move(failed)));
 }
 
 } // namespace redlock::detail

@@ -8,12 +8,32 @@
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <tuple>
+#include <type_traits>
 #include <utility>
 
 namespace redlock::detail {
 
-/// One asynchronous call, from its start to its handler. `start(operation, cancel)` begins the
-/// coroutine that its blocking namesake runs.
+/// A coroutine `Function(operation, arguments...)`, which may take a `cancel` token after those.
+/// The arguments own all of the user's objects that it uses, so that none is destroyed on the I/O
+/// thread.
+template <auto Function, class... Arguments> struct Deferred {
+    auto operator()(Operation& operation, const std::stop_token& cancel) {
+        return std::apply(
+            [&](Arguments&... each) {
+                if constexpr (std::is_invocable_v<decltype(Function), Operation&, Arguments&...>) {
+                    return Function(operation, each...);
+                } else {
+                    return Function(operation, each..., cancel);
+                }
+            },
+            arguments);
+    }
+
+    std::tuple<Arguments...> arguments;
+};
+
+/// One asynchronous call, from its start to its handler. `start` is a `Deferred`.
 template <class T, class Start>
 Task<> run_async(Operation& operation, std::shared_ptr<Backend> client, std::optional<Start> start,
                  std::unique_ptr<Receiver<T>> receiver, std::stop_token cancel) {
@@ -31,9 +51,10 @@ Task<> run_async(Operation& operation, std::shared_ptr<Backend> client, std::opt
     std::exchange(receiver, nullptr)->receive(std::move(error), std::move(value));
 }
 
-/// An `Async` for a call on `backend`, which must be a Client. `start` must own all of the user's
-/// objects that its coroutine uses, so that none is destroyed on the I/O thread.
-template <class T, class Start> Async<T> make_async(std::shared_ptr<Backend> backend, Start start) {
+/// An `Async` for a call of `Function` on `backend`, which must be a Client.
+template <class T, auto Function, class... Arguments>
+Async<T> make_async(std::shared_ptr<Backend> backend, Arguments... arguments) {
+    using Start = Deferred<Function, Arguments...>;
     struct Unstarted final : Launcher<T> {
         Unstarted(std::shared_ptr<Backend> its_client, Start&& its_start) noexcept
             : client{std::move(its_client)}, start{std::move(its_start)} {}
@@ -53,7 +74,8 @@ template <class T, class Start> Async<T> make_async(std::shared_ptr<Backend> bac
     require_argument(
         backend->topology != Topology::context,
         "an asynchronous call needs a redlock::Client; a redisContext has no thread to run it on");
-    return Async<T>{std::make_unique<Unstarted>(std::move(backend), std::move(start))};
+    return Async<T>{
+        std::make_unique<Unstarted>(std::move(backend), Start{{std::move(arguments)...}})};
 }
 
 /// Runs the handlers of calls that have no Client.

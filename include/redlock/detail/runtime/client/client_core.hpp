@@ -72,8 +72,8 @@ public:
                 co_return;
             }
         }
-        Acquisition general{operation, *call.lock->config, call.budget, waiter, call.result};
-        const Task<> rest = general.run(std::move(first));
+        const Task<> rest = acquire_generally(operation, call, waiter, first.get());
+        first.reset();
         co_await rest;
     }
 

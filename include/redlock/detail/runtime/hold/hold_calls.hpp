@@ -25,9 +25,13 @@ public:
     HoldCall(const HoldCall&) = delete;
     HoldCall& operator=(const HoldCall&) = delete;
 
+    /// A call that is destroyed before its end has not been able to start.
+    ~HoldCall() { hold_.lease->unsettled -= ended_ ? 0 : 1; }
+
     /// Ends its dealings with the server. What is left is to tell the user.
     Operation::Await end(Operation& operation) noexcept {
         hold_.lease->unsettled -= error || exchange.result.unsure ? 0 : 1;
+        ended_ = true;
         under_way_.end();
         return operation.enter_user_code();
     }
@@ -61,6 +65,7 @@ public:
 private:
     Hold& hold_;
     Counted under_way_ = count_call(hold_.client());
+    bool ended_ = false;
 };
 
 // These take the hold by value, because a callback may destroy its guard.

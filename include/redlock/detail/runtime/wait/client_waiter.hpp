@@ -87,7 +87,7 @@ public:
 
     void subscribe() override { subscription_ = client_.subscribe(config_.key, operation_); }
 
-    [[nodiscard]] bool accept_offer(Time now, bool last) override {
+    [[nodiscard]] bool take_local_handover(Time now, bool last) override {
         asks_server_ = asks_server_ || last;
         if (!local_place_ || !((last && !leads_) || local_place_->has_offer())) {
             return false;

@@ -42,7 +42,8 @@ public:
             found_others_ = !line.front.empty();
             entry_ = added.begin();
             line.behind.splice(line.behind.end(), added);
-            // It may just join the end of the queue if no call before it has yet to.
+            // A queued call needs a ticket only if it is deferred, or an earlier one is still
+            // joining.
             owner_.admit(line, config.queued && (deferred || line.joining > 0) ? nullptr : this);
             if (line.behind.size() == 1 && !config.queued) {
                 line.front.front()->waker_.wake(); // It polls for others from now on.

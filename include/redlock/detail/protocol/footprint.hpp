@@ -14,7 +14,7 @@ namespace redlock::detail {
 
 /// What one acquire has, or may have, on the server: a key under its token, a place in the queue,
 /// or a barrier. The acquire asks it which request is safe next, and what to clean up.
-class Claim {
+class Footprint {
 public:
     enum class Token {
         none,   ///< The next attempt needs a new token.
@@ -33,7 +33,7 @@ public:
     /// What the result of an attempt means.
     enum class Answer { granted, too_late, refused, failed };
 
-    explicit Claim(const LockConfig& config) noexcept : config_{config} {}
+    explicit Footprint(const LockConfig& config) noexcept : config_{config} {}
 
     [[nodiscard]] Token token_state() const noexcept { return token_state_; }
     [[nodiscard]] Role role() const noexcept { return role_; }
@@ -118,7 +118,7 @@ public:
     /// The server has confirmed the `undo` of a spent token.
     void note_undone() noexcept { token_state_ = Token::none; }
 
-    /// Removes everything. It is needed only if the claim `left_anything`.
+    /// Removes everything. It is needed only if it has `left_anything`.
     [[nodiscard]] Request withdrawal() const { return removal(name()); }
 
     [[nodiscard]] bool left_anything() const noexcept {
