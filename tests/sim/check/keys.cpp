@@ -62,7 +62,8 @@ void rob_by_deletion(Key& key, Token& token, ServerId server) {
 void check_order(const Key& key, const Token& served) {
     const Owner* const owner = served.owner;
     if (owner == nullptr || !owner->queues || !owner->single_use || served.queued_at == never ||
-        key.disordered_at >= served.queued_at - 1s || !all_calm(served.queued_at)) {
+        owner->claim.permits > 1 || key.disordered_at >= served.queued_at - 1s ||
+        !all_calm(served.queued_at)) {
         return;
     }
     reached<"a waiter's order is checked">();
