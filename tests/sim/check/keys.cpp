@@ -257,10 +257,12 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
         // Only a Client that goes on running can repeat a clean-up, and only for a minute. A place
         // in the queue or a reservation ends by itself before the repeats would.
         const bool lossy = process.lossy_until() + 1s >= began;
+        // A context that has timed out reaches its server no more, for a hold's release either.
+        const bool was_held = token.guards.last() != long_ago;
         if (process.dead() || app.ending() || stored.role != Role::holder ||
             process.troubled_until() > abandoned_at(token, server) + 55s ||
             std::max(process.no_memory_until, deployment->logins_refused_until) >= began ||
-            (!owner.on_client && (lossy || owner.options.replicas > 0))) {
+            (!owner.on_client && (lossy || was_held || owner.options.replicas > 0))) {
             return;
         }
         // A quorum repeats only what a majority has not confirmed, and a minority blocks nobody.
