@@ -226,8 +226,13 @@ private:
             observe();
             if (fence == 0 || now() >= valid_until(sent_, config_.ttl)) {
                 footprint_.spend_token();
-                exchange.result.fault ? note_fault(std::move(exchange.result.fault))
-                                      : note_too_late();
+                if (exchange.result.fault) {
+                    note_fault(std::move(exchange.result.fault));
+                } else if (now() < valid_until(sent_, config_.ttl)) {
+                    note_fault({Cause::unready, "the key was removed before it had a fence"}, true);
+                } else {
+                    note_too_late();
+                }
                 co_return;
             }
         }
