@@ -203,8 +203,11 @@ void on_release(Hold& hold, redlock::Release answer) {
     if (answer != Release::lost && hold.trusted_until == long_ago && !overtaken) {
         violation("honest: the release of a lost hold did not say so", name_of(hold));
     }
+    // In a failover, the sentinels may lead a Client to the new master and then back to the old.
+    const bool two_masters = std::ranges::any_of(deployment->nodes, &Deployment::Node::deposed);
+    hold.token.may_stay |= two_masters && answer == Release::lost;
     if (first && answer == Release::lost && hold.trusted_until > now() && !robbed(hold) &&
-        app.shutdown_began > now()) {
+        !two_masters && app.shutdown_began > now()) {
         violation("honest: a release reported a loss that did not happen", name_of(hold));
     }
     if (first && answer == Release::unknown && calm(app, hold.exposed_from(hold.given_up_at)) &&
