@@ -37,21 +37,20 @@ public:
         changed_.notify_one();
     }
 
-    /// The next step of an asynchronous call. It goes ahead of events, and is never dropped.
+    /// The next step of an asynchronous call. It goes ahead of events, and is never dropped. No
+    /// thread is woken for it until `supervise` or `stop`, so that one wake-up serves a whole
+    /// batch.
     void post_result(Timetable::node_type job) noexcept {
         job.key() = Clock::now();
-        std::unique_lock lock{mutex_};
+        const std::lock_guard lock{mutex_};
         results_.insert(results_.end(), std::move(job));
-        const bool idle = busy_ < threads_.size();
-        lock.unlock();
-        if (idle) {
-            changed_.notify_one();
-        }
     }
 
+    /// The same for any other job, with a wake-up of its own.
     void post_result(std::shared_ptr<Job> job) {
-        Timetable one;
-        post_result(one.extract(one.emplace(Time{}, std::move(job))));
+        const std::lock_guard lock{mutex_};
+        results_.emplace_hint(results_.end(), Clock::now(), std::move(job));
+        changed_.notify_one();
     }
 
     /// Events are dropped while a slow observer is too far behind.
@@ -95,10 +94,17 @@ public:
         return has_urgent_work();
     }
 
-    /// Adds a thread if there is work and none is free for it. Returns when to call it again.
+    /// Wakes a thread for the work that there is, or adds one if none is free. Returns when to call
+    /// it again.
     Time supervise(Time now) noexcept {
-        const std::lock_guard lock{mutex_};
-        return add_thread_if_needed(now);
+        std::unique_lock lock{mutex_};
+        const bool wakes = !results_.empty() && busy_ < threads_.size();
+        const Time next = add_thread_if_needed(now);
+        lock.unlock();
+        if (wakes) {
+            changed_.notify_one();
+        }
+        return next;
     }
 
     /// Ends the threads once they have delivered what is waiting. It does not wait for the calling
