@@ -142,7 +142,7 @@ void lock(const Reply& reply) {
          {Result{.reply = reply}, Result{.replies = reply.items, .majority = 2}}) {
         const std::optional<Holder> holder = holder_in(result);
         require(!holder || holder->token.ends_with(holder->owner));
-        require_printable(explain(holder));
+        require_printable(explain(result));
     }
     const LockConfig config{"k", Kind::reader(), {}, Topology::master};
     const Refusal advice{reply};

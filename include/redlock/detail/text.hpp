@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,15 @@ inline constexpr std::string_view hex_digits = "0123456789abcdef";
 inline void append_hex(std::string& out, unsigned char byte) {
     out += hex_digits[byte >> 4U];
     out += hex_digits[byte & 15U];
+}
+
+/// The parts end to end. It compiles to far less code than a chain of `+`.
+inline std::string concat(std::initializer_list<std::string_view> parts) {
+    std::string text;
+    for (const std::string_view part : parts) {
+        text += part;
+    }
+    return text;
 }
 
 /// `bytes` made safe for a log line: printable ASCII only, and cut after `limit` bytes.
@@ -32,12 +42,14 @@ inline std::string printable(std::string_view bytes, std::size_t limit = 300) {
         out += letter;
     }
     if (bytes.size() > limit) {
-        out += "... (" + std::to_string(bytes.size()) + " bytes)";
+        return concat({out, "... (", std::to_string(bytes.size()), " bytes)"});
     }
     return out;
 }
 
-inline std::string in_quotes(std::string_view bytes) { return '"' + printable(bytes, 160) + '"'; }
+inline std::string in_quotes(std::string_view bytes) {
+    return concat({"\"", printable(bytes, 160), "\""});
+}
 
 inline bool contains(std::string_view text, std::string_view part) noexcept {
     return text.find(part) != std::string_view::npos;

@@ -2,6 +2,7 @@
 
 #include <redlock/client.hpp>
 #include <redlock/detail/check/checker.hpp>
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/runtime/client/client_core.hpp>
 #include <redlock/detail/runtime/client/list_locks.hpp>
 
@@ -9,13 +10,12 @@ namespace redlock {
 
 template <class T>
 detail::ClientBase<T>::ClientBase(std::string_view url, const ClientOptions& options)
-    : server_{std::make_shared<ClientCore<>>(plan_for(url, options), options)} {}
+    : server_{share<ClientCore<>>(plan_for(url, options), options)} {}
 
 template <class T>
 Client detail::ClientBase<T>::quorum(const std::vector<std::string>& urls,
                                      const ClientOptions& options) {
-    return Client{std::in_place,
-                  std::make_shared<ClientCore<>>(plan_for_quorum(urls, options), options)};
+    return Client{std::in_place, share<ClientCore<>>(plan_for_quorum(urls, options), options)};
 }
 
 template <class T>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/runtime/acquire/acquire_call.hpp>
 #include <redlock/detail/runtime/acquire/thread_holds.hpp>
 #include <redlock/detail/runtime/basic_lock.hpp>
@@ -39,8 +40,7 @@ inline void await_writes(Lease& lease, Time deadline) {
     }
 }
 
-REDLOCK_LAZY Server::Server(redisContext* context)
-    : backend{std::make_shared<ContextBackend<>>(context)} {}
+REDLOCK_LAZY Server::Server(redisContext* context) : backend{share<ContextBackend<>>(context)} {}
 
 BasicLock::BasicLock(Server server, std::string key, Kind kind, Options options) {
     if (kind.bars_readers) {

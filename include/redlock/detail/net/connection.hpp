@@ -3,6 +3,7 @@
 #include <redlock/detail/net/known_commands.hpp>
 #include <redlock/detail/net/pipeline.hpp>
 #include <redlock/detail/net/server_errors.hpp>
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/protocol/request.hpp>
 
 #include <algorithm>
@@ -58,7 +59,7 @@ public:
         const bool all_as_text = how.full_text;
         how.full_text = how.full_text || !may_send_digest(request.script);
         const Followed followed =
-            request.follow_up.empty() ? nullptr : std::make_shared<std::optional<Answered>>();
+            request.follow_up.empty() ? nullptr : share<std::optional<Answered>>();
         send(request, how,
              [this, &request, how, asked, followed,
               done = std::move(done)](Reply&& reply, const Fault& fault) mutable {
@@ -97,7 +98,7 @@ private:
     void ask_in_a_script(const Request& request, Delivery how, Done&& done) {
         static constinit ScriptSource source{
             "return redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"};
-        const auto scripted = std::make_shared<Request>(request);
+        const auto scripted = share<Request>(request);
         scripted->script = source.script();
         scripted->words = {request.key(), request.words[0]};
         for (std::size_t index = 2; index < request.words.size(); ++index) {
@@ -177,7 +178,7 @@ private:
             listener->on_reply(result.fault, request != nullptr && !request->undo.empty());
         }
         if (result.fault) {
-            result.fault.text.insert(0, name_ + ": ");
+            result.fault.text = concat({name_, ": ", result.fault.text});
         }
         result.reply = std::move(reply);
         return result;
@@ -226,7 +227,7 @@ private:
         }
         // A third of the time: WAIT can overrun by 100 ms, and the grant must then be taken back.
         const Millis patience = std::max(to_millis((deadline - Clock::now()) / 3), Millis{1});
-        const auto batch = std::make_shared<std::list<Answered>>();
+        const auto batch = share<std::list<Answered>>();
         pipeline_.send({"WAIT", std::to_string(replicas), std::to_string(patience.count())},
                        deadline, [this, batch](Reply&& reply, const Fault& fault) {
                            if (fault) {
@@ -244,10 +245,10 @@ private:
                 write.request.replicas_optional && (count.fault.cause == Cause::forbidden ||
                                                     count.fault.cause == Cause::unknown_command);
             if (!excused && (count.fault || count.reply.number < write.request.replicas)) {
-                const Fault too_few{Cause::not_replicated,
-                                    name_ + ": " + std::to_string(count.reply.number) + " of " +
-                                        std::to_string(write.request.replicas) +
-                                        " replicas acknowledged"};
+                const Fault too_few{
+                    Cause::not_replicated,
+                    concat({name_, ": ", std::to_string(count.reply.number), " of ",
+                            std::to_string(write.request.replicas), " replicas acknowledged"})};
                 write.result = {.fault = count.fault ? count.fault : too_few, .unsure = true};
                 undo_if_unanswered(write.request, write.how, write.result);
             }

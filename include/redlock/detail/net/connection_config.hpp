@@ -5,6 +5,7 @@
 #include <redlock/detail/net/known_commands.hpp>
 #include <redlock/detail/net/stream.hpp>
 #include <redlock/detail/os/helper_threads.hpp>
+#include <redlock/detail/os/share.hpp>
 
 #include <functional>
 #include <memory>
@@ -57,7 +58,7 @@ struct ConnectionConfig {
     [[nodiscard]] ConnectionConfig with(HelperThreads& threads) const {
         ConnectionConfig copy = *this;
         copy.helpers = &threads;
-        copy.commands = std::make_shared<KnownCommands>();
+        copy.commands = share<KnownCommands>();
         if (lazy) {
             copy.commands->note(OptionalCommand::eval, false); // So the first acquire finds out.
         }

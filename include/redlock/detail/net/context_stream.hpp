@@ -106,7 +106,7 @@ inline redisContext& checked_context(redisContext* context) {
     const char* const problem =
         context == nullptr ? "the redisContext is null" : unusable_setting(*context);
     if (problem != nullptr) {
-        throw std::invalid_argument{std::string{"redlock: "} + problem};
+        throw std::invalid_argument{concat({"redlock: ", problem})};
     }
     return *context;
 }
@@ -116,7 +116,7 @@ inline std::string address_of(const redisContext& context) {
         return printable(context.unix_sock.path);
     }
     if (context.connection_type == REDIS_CONN_TCP && context.tcp.host != nullptr) {
-        return printable(context.tcp.host) + ':' + std::to_string(context.tcp.port);
+        return concat({printable(context.tcp.host), ":", std::to_string(context.tcp.port)});
     }
     return "the redisContext";
 }
@@ -126,7 +126,7 @@ inline Fault obstacle(const redisContext& context) {
     if (context.err != 0 || context.reader->err != 0) {
         const char* const cause = context.err != 0 ? context.errstr : context.reader->errstr;
         return {Cause::broken,
-                "the context has failed (" + printable(cause) + "); connect a new one"};
+                concat({"the context has failed (", printable(cause), "); connect a new one"})};
     }
     if (const char* const problem = unusable_setting(context)) {
         return {Cause::other, problem};

@@ -4,6 +4,7 @@
 #include <redlock/detail/net/endpoint_report.hpp>
 #include <redlock/detail/net/login.hpp>
 #include <redlock/detail/net/socket.hpp>
+#include <redlock/detail/os/share.hpp>
 
 #include <memory>
 #include <string>
@@ -66,9 +67,9 @@ std::shared_ptr<Connection> dial(const Node& node, Pipeline::Users users,
     if (config.encryption && node->address.port != 0) {
         stream = config.encryption->wrap(std::move(stream), config.must_verify);
     }
-    auto connection = std::make_shared<Connection>(
-        std::move(stream), node->name, after(Clock::now(), node->config.connect_timeout), users,
-        node->config.commands);
+    auto connection = share<Connection>(std::move(stream), node->name,
+                                        after(Clock::now(), node->config.connect_timeout), users,
+                                        node->config.commands);
     connection->pipeline().report_to(
         std::make_unique<EndpointReport<>>(node, connection->pipeline(), observer, replacement));
     connection->pipeline().greet_with([&dialled = *connection, node, login = Login<>{}]() mutable {

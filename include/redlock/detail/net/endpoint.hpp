@@ -4,6 +4,7 @@
 #include <redlock/detail/net/idle_connections.hpp>
 #include <redlock/detail/net/resolver.hpp>
 #include <redlock/detail/net/server_state.hpp>
+#include <redlock/detail/os/share.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -46,13 +47,13 @@ template <class = void> struct Endpoint {
     /// How many of the I/O thread's own connections have had an answer and are still open.
     mutable std::atomic<int> shared_connections{0};
     /// How many calls of `ClientOptions::credentials` have yet to return.
-    std::shared_ptr<std::atomic<int>> asking = std::make_shared<std::atomic<int>>(0);
+    std::shared_ptr<std::atomic<int>> asking = share<std::atomic<int>>(0);
 };
 
 using Node = std::shared_ptr<const Endpoint<>>;
 
 template <class = void> Node make_node(const Address& address, const ConnectionConfig& config) {
-    return std::make_shared<const Endpoint<>>(address, config);
+    return share<const Endpoint<>>(address, config);
 }
 
 } // namespace redlock::detail

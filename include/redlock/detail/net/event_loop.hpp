@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/net/dial.hpp>
+#include <redlock/detail/os/share.hpp>
 
 #include <algorithm>
 #include <functional>
@@ -279,7 +280,7 @@ private:
         if (!suspect.silent()) {
             return;
         }
-        const auto ping = std::make_shared<const Request>(Request{.words = {"PING"}});
+        const auto ping = share<const Request>(Request{.words = {"PING"}});
         Connection& fresh = *retired_.emplace_back(dial(suspect.node, Pipeline::Users::one));
         fresh.ask(*ping, {after(Clock::now(), suspect.node->config.connect_timeout)},
                   [this, ping, &fresh, suspect, margin](Result&&) {

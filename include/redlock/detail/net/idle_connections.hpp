@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/os/clock.hpp>
+#include <redlock/detail/os/share.hpp>
 
 #include <atomic>
 #include <memory>
@@ -26,7 +27,7 @@ public:
     };
 
     [[nodiscard]] std::shared_ptr<Slot> make_slot() {
-        auto slot = std::make_shared<Slot>();
+        auto slot = share<Slot>();
         const std::lock_guard lock{mutex_};
         std::erase_if(slots_, [](const auto& other) { return other.expired(); });
         slots_.push_back(slot);

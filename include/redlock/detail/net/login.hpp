@@ -4,6 +4,7 @@
 #include <redlock/detail/net/pipeline.hpp>
 #include <redlock/detail/net/server_errors.hpp>
 #include <redlock/detail/net/url/syntax.hpp>
+#include <redlock/detail/os/share.hpp>
 
 #include <atomic>
 #include <memory>
@@ -124,7 +125,7 @@ private:
             return {Cause::unready,
                     "too many calls of ClientOptions::credentials have yet to return"};
         }
-        endpoint.config.helpers->start(call_ = std::make_shared<CredentialsCall<>>(endpoint));
+        endpoint.config.helpers->start(call_ = share<CredentialsCall<>>(endpoint));
         return {};
     } catch (const Error& refusal) {
         return {Cause::unready, refusal.what()};

@@ -315,8 +315,8 @@ private:
         while (!fault_) {
             void* parsed = nullptr;
             if (::redisReaderGetReply(&parser, &parsed) != REDIS_OK) {
-                fail({Cause::other, "the answer is not in the Redis protocol (" +
-                                        printable(parser.errstr) + ')'});
+                fail({Cause::other, concat({"the answer is not in the Redis protocol (",
+                                            printable(parser.errstr), ")"})});
             }
             if (parsed == nullptr) {
                 return;
@@ -333,7 +333,7 @@ private:
     void deliver(const redisReply& raw) {
         if (pending_.empty()) {
             fail({Cause::broken,
-                  "a reply that nothing asked for: " + printable(to_reply(raw).text)});
+                  concat({"a reply that nothing asked for: ", printable(to_reply(raw).text)})});
             return;
         }
         const Handler handler = std::move(pending_.front().handler);
@@ -367,10 +367,10 @@ private:
                                     : phase_ == Phase::preparing
                                         ? "answer from ClientOptions::credentials"
                                         : "reply";
-        Fault silence{Cause::timed_out, "no " + missing + " in time"};
+        Fault silence{Cause::timed_out, concat({"no ", missing, " in time"})};
         if (pending_.size() > 1'000 && now - heard_at_ < Millis{250}) {
-            silence.text += ": the server answers, but is overloaded with " +
-                            std::to_string(pending_.size()) + " requests from this Client";
+            silence.text += concat({": the server answers, but is overloaded with ",
+                                    std::to_string(pending_.size()), " requests from this Client"});
         }
         if (now < grace_until_) {
             health_ = Health::in_grace;

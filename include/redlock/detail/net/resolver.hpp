@@ -3,6 +3,7 @@
 #include <redlock/detail/net/connection_config.hpp>
 #include <redlock/detail/net/lookup.hpp>
 #include <redlock/detail/net/url/syntax.hpp>
+#include <redlock/detail/os/share.hpp>
 
 #include <algorithm>
 #include <exception>
@@ -64,7 +65,7 @@ public:
         std::shared_ptr<Lookup> lookup = lookup_.lock();
         if (!lookup || lookup->done()) {
             try {
-                helpers.start(lookup = std::make_shared<Lookup>(shared_from_this()));
+                helpers.start(lookup = share<Lookup>(shared_from_this()));
             } catch (const Error& refusal) {
                 known_.fault = {Cause::broken, refusal.what()};
                 return {};

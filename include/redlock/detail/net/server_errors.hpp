@@ -213,9 +213,10 @@ inline ServerError read_error(std::string_view error, std::string_view script = 
     } else if (!script.empty() &&
                (row.cause == Cause::unsupported || row.cause == Cause::forbidden)) {
         const std::string_view command = server_errors::command_at_fault(error, script);
-        advice = command.empty() ? advice : "the script's command is " + std::string{command};
+        advice = command.empty() ? advice : concat({"the script's command is ", command});
     }
-    return {{row.cause, printable(error) + (advice.empty() ? "" : " (" + advice + ')')},
+    return {{row.cause,
+             advice.empty() ? printable(error) : concat({printable(error), " (", advice, ")"})},
             row.ran == Ran::maybe ||
                 (row.ran == Ran::in_script && contains(error, "@user_script:"))};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/os/descriptor.hpp>
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/os/thread.hpp>
 
 #include <algorithm>
@@ -105,7 +106,7 @@ private:
         Helpers being_joined;
     };
 
-    const std::shared_ptr<State> state_ = std::make_shared<State>();
+    const std::shared_ptr<State> state_ = share<State>();
 };
 
 } // namespace redlock::detail

@@ -263,7 +263,7 @@ private:
             !operation_.stopped()) {
             exchange.request = inspect_request(config_, Detail::summary);
             co_await send(operation_, config_, exchange, Retries::none);
-            result_.fault.text = exchange.result.fault ? "" : explain(holder_in(exchange.result));
+            result_.fault.text = exchange.result.fault ? "" : explain(exchange.result);
         }
     }
 

@@ -62,14 +62,14 @@ public:
                                            std::string_view wake_address, bool stands) {
         drop();
         const std::size_t suffix = wake_address.find_first_not_of("0123456789", 1);
-        const std::string name = padded(config.ttl_text(), ClaimDigits::ttl) +
-                                 padded(std::to_string(++serial_), ClaimDigits::serial)
-                                     .append(wake_address.substr(1, suffix - 1));
+        const std::string name = concat({padded(config.ttl_text(), ClaimDigits::ttl),
+                                         padded(std::to_string(++serial_), ClaimDigits::serial),
+                                         wake_address.substr(1, suffix - 1)});
         if (stands) {
-            proof_ = sha1_hex(std::string{token.substr(0, 32)} + name);
+            proof_ = sha1_hex(concat({token.substr(0, 32), name}));
         }
-        return (wake_address.front() + std::string(ClaimDigits::until, '0') + name)
-            .append(wake_address.substr(std::min(suffix, wake_address.size())));
+        return concat({wake_address.substr(0, 1), padded({}, ClaimDigits::until), name,
+                       wake_address.substr(std::min(suffix, wake_address.size()))});
     }
 
     /// Only a script that has read the token in the queue can name the check-in in this way.
@@ -86,8 +86,8 @@ public:
     [[nodiscard]] bool granted() const noexcept { return granted_; }
 
 private:
-    static std::string padded(const std::string& number, std::size_t width) {
-        return std::string(width - number.size(), '0') + number;
+    static std::string padded(std::string_view number, std::size_t width) {
+        return std::string(width - number.size(), '0').append(number);
     }
 
     std::string proof_; ///< What the grant of the standing claim will say.

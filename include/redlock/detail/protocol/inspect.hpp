@@ -89,9 +89,9 @@ inline std::optional<Millis> time_in(const Reply& reply) noexcept {
     return reply.number < 0 ? std::nullopt : std::optional{Millis{reply.number}};
 }
 
-/// Among the replies of one server or a quorum: nobody if a majority is free, and otherwise the
-/// holder, and number of holders, that most servers name.
-inline std::optional<Holder> holder_in(const Result& result) {
+/// Among the replies of one server or a quorum: null if a majority is free, and otherwise one with
+/// the holder, and number of holders, that most servers name.
+inline const Reply* holders_reply(const Result& result) noexcept {
     const std::span replies = replies_in(result);
     const Reply* best = nullptr;
     std::ptrdiff_t most = 0;
@@ -107,7 +107,12 @@ inline std::optional<Holder> holder_in(const Result& result) {
             best = &reply;
         }
     }
-    if (best == nullptr || free >= result.majority) {
+    return free < result.majority ? best : nullptr;
+}
+
+inline std::optional<Holder> holder_in(const Result& result) {
+    const Reply* const best = holders_reply(result);
+    if (best == nullptr) {
         return std::nullopt;
     }
     const Reply& row = *best;
@@ -154,26 +159,24 @@ inline Time first_expiry(const Result& result, Time now) noexcept {
 }
 
 /// Why a lock is busy, for a timeout's message.
-inline std::string explain(const std::optional<Holder>& holder) {
-    if (!holder) {
+inline std::string explain(const Result& inspection) {
+    const Reply* const best = holders_reply(inspection);
+    if (best == nullptr) {
         return "it has come free since";
     }
-    const std::string count = std::to_string(holder->count);
-    std::string text = "held by ";
-    switch (holder->kind) {
-    case Holder::Kind::exclusive: text += in_quotes(holder->token); break;
-    case Holder::Kind::shared:
-        text += count + " reader(s), last " + in_quotes(holder->token);
-        break;
-    case Holder::Kind::permits:
-        text += count + " semaphore permit(s) of " + std::to_string(holder->limit) + ", last " +
-                in_quotes(holder->token);
-        break;
-    case Holder::Kind::other: text += "a value that is not a string or a lock"; break;
-    }
-    return text + (holder->ttl
-                       ? ", which expires in " + std::to_string(holder->ttl->count()) + " ms"
-                       : ", which never expires");
+    const Reply& row = *best;
+    const auto kind = static_cast<Holder::Kind>(row[1].number);
+    const std::string count = std::to_string(row[0].number);
+    const std::string token = in_quotes(row[2].text);
+    const std::string holder =
+        kind == Holder::Kind::exclusive ? token
+        : kind == Holder::Kind::shared  ? concat({count, " reader(s), last ", token})
+        : kind == Holder::Kind::permits ? concat({count, " semaphore permit(s) of ",
+                                                  std::to_string(row[6].number), ", last ", token})
+                                        : "a value that is not a string or a lock";
+    return row[3].number < 0 ? concat({"held by ", holder, ", which never expires"})
+                             : concat({"held by ", holder, ", which expires in ",
+                                       std::to_string(row[3].number), " ms"});
 }
 
 } // namespace redlock::detail

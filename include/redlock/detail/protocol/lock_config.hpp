@@ -3,6 +3,7 @@
 #include <redlock/detail/os/clock.hpp>
 #include <redlock/detail/protocol/kind.hpp>
 #include <redlock/detail/protocol/slots.hpp>
+#include <redlock/detail/text.hpp>
 #include <redlock/options.hpp>
 
 #include <algorithm>
@@ -25,7 +26,7 @@ inline constexpr const char* no_queue_on_a_quorum =
 
 inline void require_argument(bool holds, const char* message) {
     if (!holds) {
-        throw std::invalid_argument{std::string{"redlock: "} + message};
+        throw std::invalid_argument{concat({"redlock: ", message})};
     }
 }
 
@@ -72,12 +73,12 @@ struct LockConfig {
                                          topology == Topology::context && !kind.bars_readers));
         if (local_handover > Duration::zero() && min_hold == Millis::zero() && !fenced &&
             topology != Topology::context && !kind.shared()) {
-            handover_line = ttl_text() +
-                            (queued              ? 'q'
-                             : kind.bars_readers ? 'w'
-                                                 : 'x') +
-                            std::to_string(replicas) + ' ' + std::to_string(owner.size()) + ' ' +
-                            owner + key;
+            handover_line = concat({ttl_text(),
+                                    queued              ? "q"
+                                    : kind.bars_readers ? "w"
+                                                        : "x",
+                                    std::to_string(replicas), " ", std::to_string(owner.size()),
+                                    " ", owner, key});
         }
     }
 

@@ -19,8 +19,8 @@ inline bool serves_queue(std::string_view token) noexcept {
 
 /// A token of the same owner that nobody holds, and that serves no queue.
 inline std::string retired(std::string_view token) {
-    return sha1_hex(std::string{token}).substr(0, 32) + ':' +
-           std::string{token.substr(std::min<std::size_t>(33, token.size()))};
+    return concat({sha1_hex(std::string{token}).substr(0, 32), ":",
+                   token.substr(std::min<std::size_t>(33, token.size()))});
 }
 
 /// The owner that ends a token of this library; nothing for any other string.

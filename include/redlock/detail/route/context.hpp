@@ -3,6 +3,7 @@
 #include <redlock/detail/net/connection.hpp>
 #include <redlock/detail/net/context_stream.hpp>
 #include <redlock/detail/os/fifo_semaphore.hpp>
+#include <redlock/detail/os/share.hpp>
 
 #include <memory>
 #include <optional>
@@ -20,8 +21,8 @@ public:
     void send(std::span<Exchange> exchanges) {
         if (const Fault fault = try_send(exchanges)) {
             for (Exchange& exchange : exchanges) {
-                exchange.result = {.fault = fault};
-                exchange.result.fault.text.insert(0, address_of(context_) + ": ");
+                exchange.result = {
+                    {fault.cause, concat({address_of(context_), ": ", fault.text}), fault.untried}};
             }
         }
     }
@@ -42,7 +43,7 @@ private:
         }
         if (!connection_ || connection_->pipeline().fault()) {
             connection_.emplace(std::make_unique<ContextStream>(context_), address_of(context_),
-                                never, Pipeline::Users::one, std::make_shared<KnownCommands>());
+                                never, Pipeline::Users::one, share<KnownCommands>());
         }
         try {
             ask(exchanges);

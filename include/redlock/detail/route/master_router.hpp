@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/route/router.hpp>
 
 #include <algorithm>
@@ -23,8 +24,7 @@ public:
             return;
         }
         const auto resume = [this, &loop, &request, deadline,
-                             pending =
-                                 std::make_shared<Done>(std::move(done))](const Fault& fault) {
+                             pending = share<Done>(std::move(done))](const Fault& fault) {
             Done then = std::exchange(*pending, nullptr);
             if (const Node node = then ? home(request.key()) : nullptr) {
                 begin(loop, node, request, deadline, std::move(then));
@@ -108,7 +108,7 @@ private:
             deliver(loop, node, request, {{deadline}}, std::move(done));
             return;
         }
-        const auto stricter = std::make_shared<Request>(request);
+        const auto stricter = share<Request>(request);
         stricter->replicas = needed;
         stricter->replicas_optional = request.replicas == 0;
         deliver(loop, node, *stricter, {{deadline}},

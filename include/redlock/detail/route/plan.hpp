@@ -2,6 +2,7 @@
 
 #include <redlock/client_options.hpp>
 #include <redlock/detail/net/url.hpp>
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/route/cluster.hpp>
 #include <redlock/detail/route/quorum.hpp>
 #include <redlock/detail/route/sentinel.hpp>
@@ -64,7 +65,7 @@ inline std::string_view tls_advice(const Url& url, const ClientOptions& options)
 
 /// Null for an empty function.
 template <class Function> std::shared_ptr<const Function> shared_copy(const Function& function) {
-    return function ? std::make_shared<const Function>(function) : nullptr;
+    return function ? share<const Function>(function) : nullptr;
 }
 
 template <class = void>
@@ -134,12 +135,10 @@ template <class = void> Plan plan_for(std::string_view text, const ClientOptions
     plan.make_router = [=, pool_size = pool_size_for(options), direct = options.direct](
                            HelperThreads& helpers) -> std::shared_ptr<Router> {
         if (url.master.empty()) {
-            return std::make_shared<Cluster<>>(url.addresses, config.with(helpers), pool_size,
-                                               direct);
+            return share<Cluster<>>(url.addresses, config.with(helpers), pool_size, direct);
         }
-        return std::make_shared<Sentinel<>>(
-            SentinelRoster<>{url.addresses, sentinels_config.with(helpers)}, url.master,
-            config.with(helpers), pool_size);
+        return share<Sentinel<>>(SentinelRoster<>{url.addresses, sentinels_config.with(helpers)},
+                                 url.master, config.with(helpers), pool_size);
     };
     return plan;
 }
@@ -176,7 +175,7 @@ Plan plan_for_quorum(const std::vector<std::string>& urls, const ClientOptions& 
         for (const Node& node : nodes) {
             own.push_back(make_node(node->address, node->config.with(helpers)));
         }
-        return std::make_shared<Quorum<>>(std::move(own));
+        return share<Quorum<>>(std::move(own));
     };
     return plan;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/runtime/backend.hpp>
 #include <redlock/detail/text.hpp>
 #include <redlock/error.hpp>
@@ -54,8 +55,7 @@ struct LockState {
         config = std::make_shared<const LockConfig>(std::move(key), std::move(kind), options,
                                                     backend->topology);
         if (options.on_event || backend->on_event) {
-            observer =
-                std::make_shared<const Observer>(std::move(options.on_event), backend->on_event);
+            observer = share<const Observer>(std::move(options.on_event), backend->on_event);
         }
     }
 
@@ -69,14 +69,14 @@ struct LockState {
     }
 
     [[nodiscard]] Error error(Errc code, const std::string& cause) const {
-        return {code, "redlock: " + in_quotes(config->key) + ": " + cause};
+        return {code, concat({"redlock: ", in_quotes(config->key), ": ", cause})};
     }
 
     [[nodiscard]] Error error(const Fault& fault) const { return error(fault.code(), fault.text); }
 
     /// A cause that no server reported, in words that still name the server.
-    [[nodiscard]] std::string local_cause(const std::string& cause) const {
-        return backend->describe(config->key) + ": " + cause;
+    [[nodiscard]] std::string local_cause(std::string_view cause) const {
+        return concat({backend->describe(config->key), ": ", cause});
     }
 
     const std::shared_ptr<Backend> backend;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/runtime/acquire/acquire_call.hpp>
 #include <redlock/detail/runtime/driver/batch.hpp>
 #include <redlock/detail/runtime/hold/release_call.hpp>
@@ -198,7 +199,7 @@ private:
                     Errc::timeout,
                     lock.local_cause("it kept expiring before the other keys were taken"));
             }
-            const auto silence = std::make_shared<std::atomic<Time>>();
+            const auto silence = share<std::atomic<Time>>();
             for (const Attempt& attempt : taken_) {
                 attempt.call.hold->siblings_silent_until = silence;
             }

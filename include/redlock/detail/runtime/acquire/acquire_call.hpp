@@ -93,23 +93,29 @@ private:
                        ? lock->local_cause(text)
                        : text;
         }
-        std::string cause = "after " + std::to_string(to_millis(result.waited).count()) + " ms, ";
+        const auto after_waiting = [this](std::string_view cause, std::string_view detail = {}) {
+            return lock->local_cause(
+                concat({"after ", std::to_string(to_millis(result.waited).count()), " ms, ", cause,
+                        detail}));
+        };
         if (outcome == Outcome::too_late) {
-            cause +=
-                "the grant arrived too late for its ttl of " + lock->config->ttl_text() + " ms";
-        } else if (outcome == Outcome::cancelled && is_shut_down(lock->backend->client())) {
-            cause += shut_down_text;
-        } else if (!budget.throws_on_timeout()) {
-            return {};
-        } else if (outcome == Outcome::busy) {
-            cause += result.fault.text.empty() ? "the lock is busy" : "the lock is busy: ";
-            cause += result.fault.text;
-        } else {
-            cause += outcome == Outcome::cancelled
-                         ? "a stop was requested"
-                         : "another thread of this process still has the lock";
+            return after_waiting("the grant arrived too late for its ttl of ",
+                                 lock->config->ttl_text() + " ms");
         }
-        return lock->local_cause(cause);
+        if (outcome == Outcome::cancelled && is_shut_down(lock->backend->client())) {
+            return after_waiting(shut_down_text);
+        }
+        if (!budget.throws_on_timeout()) {
+            return {};
+        }
+        if (outcome == Outcome::busy) {
+            return after_waiting(result.fault.text.empty() ? "the lock is busy"
+                                                           : "the lock is busy: ",
+                                 result.fault.text);
+        }
+        return after_waiting(outcome == Outcome::cancelled
+                                 ? "a stop was requested"
+                                 : "another thread of this process still has the lock");
     }
 };
 

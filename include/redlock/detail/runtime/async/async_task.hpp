@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/async.hpp>
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/runtime/acquire/acquire_call.hpp>
 #include <redlock/detail/runtime/client/client_core.hpp>
 
@@ -107,7 +108,7 @@ template <class T> Async<T> make_trivial_async(T (*answer)()) {
         explicit Trivial(T (*its_answer)()) noexcept : answer{its_answer} {}
 
         void launch(std::unique_ptr<Receiver<T>> receiver, std::stop_token /*cancel*/) override {
-            auto job = std::make_shared<Answer>();
+            auto job = share<Answer>();
             job->receiver = std::move(receiver);
             job->finish = answer;
             ownerless_callbacks().run_detached(std::move(job));

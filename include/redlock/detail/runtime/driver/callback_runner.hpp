@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/os/thread.hpp>
 #include <redlock/detail/runtime/driver/timetable.hpp>
@@ -66,7 +67,7 @@ public:
             std::function<void()> tell;
         };
         constexpr std::size_t max_backlog = 100'000;
-        auto event = std::make_shared<Notice>();
+        auto event = share<Notice>();
         event->tell = std::move(tell);
         const std::lock_guard lock{mutex_};
         if (events_.size() < max_backlog) {

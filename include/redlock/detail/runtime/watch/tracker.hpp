@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/protocol/majority.hpp>
 #include <redlock/detail/protocol/prober.hpp>
@@ -115,7 +116,7 @@ public:
 
         /// A refusal, such as a redirect, stands until the next look, and does not hasten that.
         void register_at(Server& server, Time now) {
-            const auto registration = std::make_shared<Registration>(Registration{&server});
+            const auto registration = share<Registration>(Registration{&server});
             registrations_.reserve(registrations_.size() + 1);
             if (const std::shared_ptr<Connection> reader = server.reader.lock()) {
                 reader->pipeline().send(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <redlock/detail/os/share.hpp>
 #include <redlock/detail/runtime/driver/loop_driver.hpp>
 #include <redlock/detail/runtime/watch/tracker.hpp>
 #include <redlock/detail/runtime/watch/watch_events.hpp>
@@ -24,8 +25,7 @@ public:
              const std::shared_ptr<WatchEvents<>>& events) {
         const std::lock_guard lock{mutex_};
         const auto found = groups_.find(name_of(*config));
-        const auto group =
-            found != groups_.end() ? found->second : std::make_shared<Group>(Group{config});
+        const auto group = found != groups_.end() ? found->second : share<Group>(Group{config});
         if (found == groups_.end()) {
             // If anything throws after this, the operation finds no member and ends.
             group->operation =
@@ -105,7 +105,7 @@ private:
             if (holder && holder->reserved && holder->count > 1) {
                 return;
             }
-            found = std::make_shared<const std::optional<Holder>>(
+            found = share<const std::optional<Holder>>(
                 holder && holder->reserved ? std::nullopt : std::move(holder));
         } else if (result.fault.transient() && prober.failures() < 2) {
             return; // The first failure is usually a connection that died while it was idle.
