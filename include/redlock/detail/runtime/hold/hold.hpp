@@ -1,7 +1,6 @@
 #pragma once
 
 #include <redlock/detail/os/fork.hpp>
-#include <redlock/detail/os/signal.hpp>
 #include <redlock/detail/os/thread_id.hpp>
 #include <redlock/detail/protocol/age.hpp>
 #include <redlock/detail/protocol/release.hpp>
@@ -13,7 +12,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -140,21 +138,18 @@ public:
 
     /// Records how the first release went, for any others to repeat.
     void set_answer(Release answer) noexcept {
-        const std::lock_guard guard{mutex_};
         answer_ = answer;
         releaser_ = this_thread_id();
-        answered_.notify_all();
+        answered.release(1);
     }
 
-    /// What a second release does: it waits for the first one's answer and for its last event.
-    Release await_answer(Time deadline) noexcept {
-        std::unique_lock guard{mutex_};
-        answered_.wait(guard, [this] { return answer_.has_value(); });
-        guard.unlock();
+    /// What a second release ends with, once `answered` has let it through. It also waits for the
+    /// first one's last event.
+    Release repeat_answer(Time deadline) noexcept {
         if (releaser_ != this_thread_id()) {
             events->await_close(deadline);
         }
-        return *answer_;
+        return answer_;
     }
 
     const std::shared_ptr<LockState> lock;
@@ -167,6 +162,7 @@ public:
     std::shared_ptr<std::atomic<Time>> siblings_silent_until;
     /// It has a `min_hold` and has reached its caller. One that was given back does not linger.
     std::atomic<bool> lingers{false};
+    FifoSemaphore answered{0}; ///< It has a permit once the first release has had its answer.
 
 private:
     ClientServices* const client_;
@@ -174,10 +170,8 @@ private:
     const ForkStamp stamp_;
     std::atomic<bool> passed_on_{false};
     std::atomic<bool> given_up_{false};
-    std::mutex mutex_;
-    ConditionVariable answered_;
-    std::optional<Release> answer_;
-    ThreadId releaser_;
+    std::atomic<Release> answer_{Release::unknown};
+    std::atomic<ThreadId> releaser_{};
 };
 
 } // namespace redlock::detail

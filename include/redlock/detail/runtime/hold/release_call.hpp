@@ -28,7 +28,12 @@ public:
     /// The release is sent after a loss too, since the key may outlast our trust in it.
     Task<> run(Operation& operation) {
         Lease& lease = *hold_->lease;
-        if (needs_request(operation.now())) {
+        if (!first() && !hold_->inherited()) {
+            const FifoSemaphore::Permit answered{hold_->answered, 1, operation};
+            while (!answered.granted()) {
+                co_await operation.sleep_until(never);
+            }
+        } else if (needs_request(operation.now())) {
             std::optional<FifoSemaphore::Permit> turn;
             while (operation.now() < deadline_ && !lease.writes_have_ended(turn, operation)) {
                 co_await operation.sleep_until(deadline_);
@@ -54,9 +59,10 @@ public:
                 hold_->release_in_background(valid_until_);
             }
         }
-        for (int tries = 0; tries < 2 && first() && !outcome_; ++tries) {
+        for (int tries = 0; tries < 2 && !in_background_ && !outcome_; ++tries) {
             try {
                 operation.run(run(operation));
+                break;
             } catch (const std::exception&) {
             }
         }
@@ -73,7 +79,7 @@ public:
             return Release::unknown;
         }
         if (!first()) {
-            return hold_->inherited() ? Release::lost : hold_->await_answer(deadline_);
+            return hold_->inherited() ? Release::lost : hold_->repeat_answer(deadline_);
         }
         events.announce_loss();
         if (fault_) {
