@@ -23,8 +23,8 @@
 #include <utility>
 
 // How it works, under detail/: lock() goes through impl/lock.ipp and ThreadHolds::lock to
-// acquire_blocking (runtime/acquire/acquire_call.hpp), which tries SET NX. A busy lock goes on in
-// Acquisition::run (protocol/acquire.hpp). unlock() is a ReleaseCall
+// acquire_blocking (runtime/acquire/acquire_call.hpp), which tries SET NX if the key may be free. A
+// busy lock goes on in Acquisition::run (protocol/acquire.hpp). unlock() is a ReleaseCall
 // (runtime/hold/release_call.hpp), whose scripts, which also serve the queue, are in
 // protocol/release.hpp.
 

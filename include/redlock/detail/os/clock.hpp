@@ -44,7 +44,7 @@ struct Clock {
 using Time = Clock::time_point;
 inline constexpr Time never = Time::max();
 
-/// Any duration, clamped to [0, Span::max()]. Not-a-number is 0.
+/// Any duration, clamped to [0, Duration::max()]. Not-a-number is 0.
 template <class Rep, class Period>
 constexpr Duration to_duration(std::chrono::duration<Rep, Period> duration) noexcept {
     const long double nanos =

@@ -46,7 +46,7 @@ inline Request as_attempt(const LockConfig& config, Request request, Request und
     return request;
 }
 
-/// A plain SET that was sent for a lock which then turned out not to be free.
+/// The plain SET that a call sends first if the lock may be free, and its result.
 struct FirstAttempt {
     Time began;
     std::string token{};
@@ -58,7 +58,8 @@ class Acquisition {
 public:
     /// Attempts, waits, and attempts again, until the lock is granted or the budget is used up. A
     /// call that fails then leaves nothing behind on the server. With `adopted`, it takes over that
-    /// token's hold instead of a free lock. `first` may be null, and is used up before any step.
+    /// token's hold instead of a free lock. `first` may be null. It is moved from before the first
+    /// suspension, so it need not outlive that.
     static Task<> run(Operation& operation, const LockConfig& config, RetryBudget& budget,
                       Waiter& waiter, AcquireResult& result, const std::string_view* adopted,
                       FirstAttempt* first) {
@@ -68,7 +69,7 @@ public:
                 call.footprint_.use_token(std::move(first->token));
                 co_await call.continue_from(*first);
             } else {
-                co_await call.take_turn();
+                co_await call.act_on_wake_up();
             }
             while (!call.over_) {
                 (void)waiter.may_send(Urgency::none);
@@ -78,7 +79,7 @@ public:
                 const Time next = call.retry_or_give_up();
                 if (!call.over_) {
                     co_await call.sleep_until(next);
-                    co_await call.take_turn();
+                    co_await call.act_on_wake_up();
                 }
             }
             if (result.outcome != Outcome::granted && !call.take_local_handover(/*last=*/true)) {
@@ -109,7 +110,7 @@ private:
           adopted_{adopted} {}
 
     /// Does what a wake-up calls for, which is an attempt if one is due.
-    Task<> take_turn() {
+    Task<> act_on_wake_up() {
         while (!take_local_handover(/*last=*/false)) {
             observe();
             woke_ = now();
@@ -118,7 +119,7 @@ private:
             if (operation_.stopped()) {
                 end(Outcome::cancelled);
             } else if (footprint_.granted_by_release() &&
-                       now() < sent_ + Duration{config_.ttl} / 3) {
+                       now() < sent_ + renewal_interval(config_.ttl)) {
                 // Any later, the hold would be due for renewal, and a check-in does better.
                 co_await accept(0);
             } else if (wanted == Urgency::none) {
@@ -167,7 +168,7 @@ private:
             exchange.deadline = std::min(config_.io_deadline(woke_), limit());
             if (footprint_.token_state() == Footprint::Token::spent) { // Its key would keep us out.
                 exchange.request = footprint_.undo();
-                co_await release(exchange);
+                co_await send_removal(exchange);
                 again = !exchange.result.fault;
                 again ? footprint_.note_undone() : note_fault(std::move(exchange.result.fault));
                 continue;
@@ -200,7 +201,7 @@ private:
             if (!over_) {
                 exchange.request = footprint_.undo();
                 exchange.deadline = limit();
-                co_await release(exchange);
+                co_await send_removal(exchange);
                 if (!result.fault) {
                     footprint_.note_undone();
                 }
@@ -253,7 +254,7 @@ private:
         // A server that has just been silent would only use up the rest of the caller's time.
         if (left_behind && !throttled_ && faults_.latest().cause != Cause::timed_out) {
             exchange.request = footprint_.withdrawal();
-            co_await release(exchange);
+            co_await send_removal(exchange);
             left_behind = exchange.result.fault.worth_repeating();
         }
         if (left_behind) {
@@ -360,19 +361,20 @@ private:
         return false;
     }
 
-    void note_refusal(const Refusal& advice) {
+    void note_refusal(const Refusal& refusal) {
         const bool first = !std::exchange(found_busy_, true);
         result_.outcome = Outcome::busy;
         faults_.note({});
         sent_ = pacing_.attempted();
-        waiter_.note_refusal(advice, sent_);
-        pacing_.note_refusal(advice, footprint_.role(), woke_, now(), local_);
-        starvation_.note(advice.obstacle, now());
+        waiter_.note_refusal(refusal, sent_);
+        pacing_.note_refusal(refusal, footprint_.role(), woke_, now(), local_);
+        starvation_.note(refusal.obstacle, now());
         if (footprint_.role() != Footprint::Role::poller) {
             pacing_.set_due(std::min(pacing_.due(), starvation_.next_check_in(now())));
         } else if (will_wait() &&
                    ((first && config_.queued) || starvation_.calls_for_entry(footprint_))) {
-            // With no sleep, `take_turn` then joins the queue, or `next_request` raises a barrier.
+            // With no sleep, `act_on_wake_up` then joins the queue, or `next_request` raises a
+            // barrier.
             pacing_.set_due(now());
         }
     }
@@ -478,7 +480,7 @@ private:
         return result_.outcome == Outcome::granted;
     }
 
-    Task<> release(Exchange& exchange) {
+    Task<> send_removal(Exchange& exchange) {
         exchange.request.vote_rule = VoteRule::survey;
         return send(operation_, config_, exchange, Retries::none);
     }
@@ -511,11 +513,11 @@ private:
     Pacing pacing_;
     StarvationDetector starvation_{config_};
     FaultStreak faults_;
-    Time woke_{}; ///< When the latest turn began.
+    Time woke_{}; ///< When the call last woke.
     Time sent_{}; ///< When the latest attempt that got an answer was sent. A hold counts from then.
     bool over_ = false;
     bool found_busy_ = false;
-    bool throttled_ = false; ///< The latest turn had no leave to send.
+    bool throttled_ = false; ///< `may_send` refused at the latest wake-up.
     bool raced_release_ =
         false;               ///< The latest attempt was sent while the call was `behind_release`.
     bool uncounted_ = false; ///< The budget has yet to count the latest attempt.

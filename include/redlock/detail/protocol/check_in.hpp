@@ -91,7 +91,7 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
                 take_over(reservation, ttl)
                 return {1}
             elseif reserved then
-                -- Release 0.1.0 reserves one member for each such waiter, which says only that it may try.
+                -- Version 0.1.0 reserves one member for a waiter for several permits, which only lets it try.
                 remove_members(reservation)
                 trim()
             end

@@ -148,8 +148,8 @@ public:
         token_state_ = result.undone           ? Token::none
                        : role_ == Role::queued ? Token::in_use
                                                : Token::unused;
-        if (const Refusal advice{result.reply}; role_ == Role::queued && advice.ticket > 0) {
-            ticket_ = advice.ticket;
+        if (const Refusal refusal{result.reply}; role_ == Role::queued && refusal.ticket > 0) {
+            ticket_ = refusal.ticket;
         }
         return Answer::refused;
     }

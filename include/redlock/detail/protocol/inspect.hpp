@@ -137,8 +137,9 @@ inline std::optional<Holder> holder_in(const Result& result) {
     return holder;
 }
 
-/// Whether two looks at a key found the same holder, or both found nobody. Among several readers or
-/// permits, the token that lasts longest changes with each renewal, so only their number counts.
+/// Whether two inspections of a key found the same holder, or both found nobody. Among several
+/// readers or permits, the token that lasts longest changes with each renewal, so only their number
+/// counts.
 inline bool same_holder(const std::optional<Holder>& one,
                         const std::optional<Holder>& other) noexcept {
     return one && other ? one->kind == other->kind && one->count == other->count &&

@@ -24,19 +24,19 @@ public:
     }
 
     /// `began` is when the call woke to make the attempt that was refused.
-    void note_refusal(const Refusal& advice, Footprint::Role role, Time began, Time now,
+    void note_refusal(const Refusal& refusal, Footprint::Role role, Time began, Time now,
                       const LocalState& local_state) noexcept {
         const Millis interval = check_in_every(local_state);
         const bool queued = role == Footprint::Role::queued;
-        polls_ = !queued || !subscribed_ || advice.pace != Refusal::Pace::wait;
-        due_ = role == Footprint::Role::poller                   ? never
-               : queued && advice.pace == Refusal::Pace::at_once ? now
-               : queued && subscribed_                           ? began + interval
-                                                                 : began + interval * 4 / 9;
-        if (queued && advice.holder_ends_in >= Millis::zero()) {
+        polls_ = !queued || !subscribed_ || refusal.pace != Refusal::Pace::wait;
+        due_ = role == Footprint::Role::poller                    ? never
+               : queued && refusal.pace == Refusal::Pace::at_once ? now
+               : queued && subscribed_                            ? began + interval
+                                                                  : began + interval * 4 / 9;
+        if (queued && refusal.holder_ends_in >= Millis::zero()) {
             // Behind a holder that renews a short ttl, looking at each expiry would be polling.
             const Time soonest = began >= expiry_check_ ? began + interval * 2 / 3 : began;
-            const Millis ends_in = std::min(advice.holder_ends_in, interval) + Millis{1};
+            const Millis ends_in = std::min(refusal.holder_ends_in, interval) + Millis{1};
             expiry_check_ = std::max(now + ends_in, soonest);
             due_ = std::min(due_, expiry_check_);
         }

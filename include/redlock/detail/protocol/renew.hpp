@@ -30,17 +30,24 @@ inline Request verify_request(const LockConfig& config, std::string_view token) 
     return {.script = source.script(), .keys = 1, .words = {config.key, token, config.kind.mode}};
 }
 
-/// When to renew next. Times are rounded down to a grid, so that renewals go out in batches.
+/// A hold is renewed when its latest grant or renewal is this old.
+constexpr Duration renewal_interval(Duration ttl) noexcept { return ttl / 3; }
+
+/// `start + interval`, rounded down to a grid, so that renewals go out in batches.
+constexpr Time on_grid(Time start, Duration interval) noexcept {
+    const Time due = start + interval;
+    return due - due.time_since_epoch() % std::min<Duration>(interval * 3 / 32, Millis{20});
+}
+
 constexpr Time renewal_due(Time sent, Duration ttl) noexcept {
-    const Time due = sent + ttl / 3;
-    return due - due.time_since_epoch() % std::min<Duration>(ttl / 32, Millis{20});
+    return on_grid(sent, renewal_interval(ttl));
 }
 
 /// When to renew after a renewal whose result came at `now`. Retries are on the grid too, so that
 /// after an outage they share one attempt to connect.
 inline Time next_renewal(const Result& result, Time now, Duration ttl) noexcept {
     return result.yes ? renewal_due(result.sent, ttl)
-                      : renewal_due(now, std::min<Duration>(ttl / 8, Millis{750}));
+                      : on_grid(now, std::min<Duration>(ttl / 24, Millis{250}));
 }
 
 } // namespace redlock::detail

@@ -22,7 +22,7 @@ struct LocalState {
     };
 
     Turn turn = Turn::ours;
-    bool notified = false;   ///< Word has come since the last look that the key may be ours.
+    bool notified = false;   ///< Word has come since the last `observe` that the key may be ours.
     bool known_busy = false; ///< The key is known to be taken, so a first SET would be wasted.
     /// A release of the key that this Client began before the call has yet to be answered.
     bool behind_release = false;
@@ -30,7 +30,8 @@ struct LocalState {
         0;                 ///< The place in the queue that its time of arrival has earned, if any.
     std::size_t crowd = 0; ///< How many of the Client's calls are waiting on the server.
     std::string wake_address{}; ///< Where a release can wake us; empty while nobody can.
-    std::string proof{}; ///< What a message since the last look has offered as proof of a grant.
+    std::string
+        proof{}; ///< What a message since the last `observe` has offered as proof of a grant.
     Time changes_by = never; ///< It is to be observed again by then, even with no wake-up.
 };
 
@@ -61,7 +62,8 @@ class Waiter {
 public:
     virtual ~Waiter() = default;
 
-    /// It takes any message that has come, so each is in one answer only.
+    /// Returns the present state, and consumes any wake-up message. On a Client it also starts the
+    /// threads and joins the local lines.
     [[nodiscard]] virtual LocalState observe(Time now) = 0;
     [[nodiscard]] virtual std::string make_token() = 0;
     /// Makes the hold. If it throws, the grant is given back.

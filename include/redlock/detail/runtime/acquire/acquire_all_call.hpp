@@ -148,7 +148,8 @@ private:
         for (const Attempt& attempt : taken_) {
             Lease& lease = *attempt.call.hold->lease;
             const Millis ttl = lease.config->ttl;
-            if (is_valid(attempt) && lease.validity.until() - operation_.now() < ttl * 2 / 3) {
+            if (is_valid(attempt) &&
+                lease.validity.until() - operation_.now() < ttl - renewal_interval(ttl)) {
                 Exchange& exchange = exchanges.emplace_back();
                 exchange.deadline = limit();
                 batch.add([&](Operation& member) {

@@ -194,8 +194,8 @@ inline Task<> acquire_generally(Operation& operation, AcquireCall& call, Waiter&
     }
 }
 
-/// A free lock is the README's recipe: make a token, send SET NX PX, and hold. Only a refusal or a
-/// fault enters the general acquire.
+/// A free lock is the README's recipe: make a token, send SET NX PX, and hold. A call that gets no
+/// hold from that, or whose key is known not to be free, goes on in `Acquisition::run`.
 inline void acquire_blocking(BlockingOperation& operation, AcquireCall& call, Waiter& waiter,
                              const std::stop_token& stop) {
     const StopSignals signals{operation, call.lock->backend->client(), stop};

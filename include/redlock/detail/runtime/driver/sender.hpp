@@ -17,7 +17,7 @@ namespace redlock::detail {
 template <class = void> class Sender {
 public:
     /// The pool of one server, and how many requests of each sort may be in flight to it. Callers
-    /// wait for that room before their deadlines start, so a burst is slow and does not time out.
+    /// wait for a permit before their deadlines start, so a burst is slow and does not time out.
     struct Capacity {
         Capacity(int pool_size, ConnectionObserver& observer) noexcept
             : pool{pool_size, observer} {}

@@ -151,7 +151,9 @@ private:
     const std::shared_ptr<Hold> hold_;
     const Time deadline_;
     Counted under_way_ = count_call(hold_->client());
-    std::optional<Time> valid_until_ = hold_->give_up(); ///< For how long the hold was valid.
+    /// When the hold's validity would have ended; zero if it had, or once a request has been sent.
+    /// It is empty unless this is the hold's first release.
+    std::optional<Time> valid_until_ = hold_->give_up();
     std::optional<ReleaseOutcome> outcome_;
     std::optional<Release> answer_;
     Fault fault_;

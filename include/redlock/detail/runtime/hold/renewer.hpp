@@ -165,8 +165,8 @@ private:
         const Millis ttl = lease->config->ttl;
         Exchange exchange{.deadline = deadline};
         try {
-            co_await operation.sleep_until(
-                Time{}); // It leaves the mutex, and goes ahead of others.
+            // `poll` starts this with the mutex held. Time zero resumes it ahead of other work.
+            co_await operation.sleep_until(Time{});
             co_await renew(operation, *lease, ttl, exchange, Retries::none);
         } catch (const std::bad_alloc&) {
             exchange.result = {out_of_memory()};

@@ -25,14 +25,14 @@ public:
             client_.start(); // So that a lock is never granted without the threads that it needs.
         }
         const bool will_wait = now < call_.budget.deadline();
-        if (!local_place_ && config_.hands_over_locally() && will_wait && !asks_server_) {
-            local_place_ = std::make_unique<LocalHandover<>::Place>(client_.handover, config_,
-                                                                    call_.permit, operation_);
+        if (!handover_place_ && config_.hands_over_locally() && will_wait && !asks_server_) {
+            handover_place_ = std::make_unique<LocalHandover<>::Place>(client_.handover, config_,
+                                                                       call_.permit, operation_);
         }
         // Without local hand-over, the call asks the server directly.
         const LocalHandover<>::Place::Status local =
-            local_place_ ? local_place_->observe(now)
-                         : LocalHandover<>::Place::Status{.leads = true};
+            handover_place_ ? handover_place_->observe(now)
+                            : LocalHandover<>::Place::Status{.leads = true};
         leads_ = local.leads;
 
         LocalState current = BasicWaiter::observe(now);
@@ -44,8 +44,8 @@ public:
         } else if (config_.queued && local.known_busy) {
             current.known_busy = true;
         }
-        if (!place_ && current.turn == Turn::ours && will_wait) {
-            place_.emplace(client_.lines, config_, operation_, now, call_.asynchronous);
+        if (!wait_place_ && current.turn == Turn::ours && will_wait) {
+            wait_place_.emplace(client_.lines, config_, operation_, now, call_.asynchronous);
         }
         if (subscription_) {
             if (std::optional<std::string> proof = subscription_->take_message()) {
@@ -54,45 +54,45 @@ public:
             }
             current.wake_address = subscription_->wake_address(found_busy_);
         }
-        if (place_) {
-            place_->describe(current, now);
+        if (wait_place_) {
+            wait_place_->describe(current, now);
         }
         return current;
     }
 
     void accept(Grant grant, Time now) override {
         BasicWaiter::accept(std::move(grant), now);
-        if (place_) {
-            place_->note_end(true, now);
+        if (wait_place_) {
+            wait_place_->note_end(true, now);
         }
         if (config_.hands_over_locally()) {
-            client_.handover.begin_run(config_, call_.hold->lease->token, local_place_.get(),
+            client_.handover.begin_run(config_, call_.hold->lease->token, handover_place_.get(),
                                        Clock::now());
         }
     }
 
     /// Threads limit themselves, so only their routine requests are throttled.
     [[nodiscard]] bool may_send(Urgency urgency) override {
-        if (urgency != std::exchange(permit_for_, urgency)) {
-            permit_.reset();
+        if (urgency != std::exchange(send_permit_for_, urgency)) {
+            send_permit_.reset();
         }
         const bool routine = urgency == Urgency::routine;
-        if (!permit_ &&
+        if (!send_permit_ &&
             (routine || (urgency == Urgency::normal && call_.asynchronous && !call_.in_batch))) {
             Sender<>::Capacity& capacity = client_.sender.capacity_for(config_.key);
-            permit_.emplace(routine ? capacity.routine : capacity.acquires, 1, operation_);
+            send_permit_.emplace(routine ? capacity.routine : capacity.acquires, 1, operation_);
         }
-        return !permit_ || permit_->granted();
+        return !send_permit_ || send_permit_->granted();
     }
 
     void subscribe() override { subscription_ = client_.subscribe(config_.key, operation_); }
 
     [[nodiscard]] bool take_local_handover(Time now, bool last) override {
         asks_server_ = asks_server_ || last;
-        if (!local_place_ || !((last && !leads_) || local_place_->has_offer())) {
+        if (!handover_place_ || !((last && !leads_) || handover_place_->has_offer())) {
             return false;
         }
-        std::optional<Grant>& offer = local_place_->close();
+        std::optional<Grant>& offer = handover_place_->close();
         if (!offer || operation_.stopped() || now >= valid_until(offer->sent, config_.ttl)) {
             leave_local_line();
             return false;
@@ -104,14 +104,14 @@ public:
 
     void note_refusal(const Refusal& refusal, Time sent) noexcept override {
         found_busy_ = true;
-        if (place_) {
-            place_->note_refusal(refusal, sent);
+        if (wait_place_) {
+            wait_place_->note_refusal(refusal, sent);
         }
     }
 
     void note_fault() noexcept override {
-        if (place_) {
-            place_->note_end(false, {});
+        if (wait_place_) {
+            wait_place_->note_end(false, {});
         }
     }
 
@@ -123,8 +123,8 @@ private:
     /// An offer that has not become a hold goes to the next caller, or is released on the server.
     void leave_local_line() noexcept try {
         const std::optional<Grant> offer =
-            local_place_ ? std::move(local_place_->close()) : std::nullopt;
-        local_place_.reset();
+            handover_place_ ? std::move(handover_place_->close()) : std::nullopt;
+        handover_place_.reset();
         if (offer && !client_.handover.pass_on(config_, offer->token,
                                                valid_until(offer->sent, config_.ttl))) {
             // It is the key's first release, which the end of the Client waits for. The lease has
@@ -140,11 +140,11 @@ private:
     ClientRuntime<>& client_;
     Operation& operation_;
     const Counted waiting_{&client_.counters.waiting}; ///< A shutdown waits for the call.
-    std::optional<WaitLines<>::Place> place_;
-    std::unique_ptr<LocalHandover<>::Place> local_place_;
-    std::optional<FifoSemaphore::Permit> permit_;
+    std::optional<WaitLines<>::Place> wait_place_;
+    std::unique_ptr<LocalHandover<>::Place> handover_place_;
+    std::optional<FifoSemaphore::Permit> send_permit_;
     std::unique_ptr<Subscription> subscription_;
-    Urgency permit_for_ = Urgency::none;
+    Urgency send_permit_for_ = Urgency::none;
     bool leads_ = true; ///< At the latest `observe`, it was the one of its line to ask the server.
     bool asks_server_ = false; ///< It has made an attempt, or has given up.
     bool found_busy_ = false;

@@ -83,15 +83,15 @@ public:
         }
 
         /// The server has refused an attempt that was sent at `sent`.
-        void note_refusal(const Refusal& advice, Time sent) noexcept {
+        void note_refusal(const Refusal& refusal, Time sent) noexcept {
             const std::lock_guard lock{owner_.mutex_};
             Line& line = line_->second;
             line.busy_at = sent;
             line.held_here = false;
-            if (advice.ticket > 0) {
+            if (refusal.ticket > 0) {
                 line.joining -= std::exchange(joining_, false) ? 1U : 0U;
-                line.server_ahead_by = advice.server_micros - micros(sent);
-                line.last_ticket = std::max(line.last_ticket, advice.ticket);
+                line.server_ahead_by = refusal.server_micros - micros(sent);
+                line.last_ticket = std::max(line.last_ticket, refusal.ticket);
                 line.alone = line.alone == this ? nullptr : line.alone;
                 owner_.admit(line, nullptr);
             }

@@ -114,7 +114,7 @@ public:
             return nullptr;
         }
 
-        /// A refusal, such as a redirect, stands until the next look, and does not hasten that.
+        /// A refusal, such as a redirect, stands until the next probe, and does not hasten that.
         void register_at(Server& server, Time now) {
             const auto registration = share<Registration>(Registration{&server});
             registrations_.reserve(registrations_.size() + 1);

@@ -97,7 +97,7 @@ private:
         try {
             post_if_needed();
         } catch (const std::bad_alloc&) {
-            // The next look tries again.
+            // The next probe's result tries again.
         }
     }
 
