@@ -8,9 +8,9 @@
 namespace redlock::detail {
 
 template <class = void>
-Task<Guard> acquire_later(Operation& operation, const std::shared_ptr<LockState>& lock,
-                          RetryBudget& budget, const std::stop_token& stop,
-                          const std::stop_token& cancel) {
+REDLOCK_COROUTINE Task<Guard>
+acquire_later(Operation& operation, const std::shared_ptr<LockState>& lock, RetryBudget& budget,
+              const std::stop_token& stop, const std::stop_token& cancel) {
     budget.begin(operation.now());
     AcquireCall call{.lock = lock, .budget = budget, .asynchronous = true};
     try {
@@ -24,7 +24,7 @@ Task<Guard> acquire_later(Operation& operation, const std::shared_ptr<LockState>
 }
 
 template <class = void>
-Task<std::vector<Guard>>
+REDLOCK_COROUTINE Task<std::vector<Guard>>
 acquire_all_later(Operation& operation, const std::vector<std::shared_ptr<LockState>>& locks,
                   RetryBudget& budget, const std::stop_token& stop, const std::stop_token& cancel) {
     budget.begin(operation.now());
@@ -33,7 +33,8 @@ acquire_all_later(Operation& operation, const std::vector<std::shared_ptr<LockSt
 }
 
 template <class = void>
-Task<Release> release_later(Operation& operation, const std::shared_ptr<Hold>& hold) {
+REDLOCK_COROUTINE Task<Release> release_later(Operation& operation,
+                                              const std::shared_ptr<Hold>& hold) {
     const LockConfig& config = *hold->lease->config;
     ReleaseCall call{hold, config.io_deadline(operation.now())};
     try {

@@ -14,3 +14,11 @@
 #else
 #define REDLOCK_EXPORT __attribute__((visibility("default")))
 #endif
+
+// REDLOCK_COROUTINE marks each coroutine. Before version 15, Clang cannot assemble an inline one
+// under -fsanitize=function, which is a part of -fsanitize=undefined.
+#if defined(__clang__) && __clang_major__ < 15
+#define REDLOCK_COROUTINE __attribute__((no_sanitize("function")))
+#else
+#define REDLOCK_COROUTINE
+#endif

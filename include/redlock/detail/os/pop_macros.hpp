@@ -7,7 +7,3 @@
 #pragma pop_macro("small")
 #pragma pop_macro("interface")
 #endif
-
-#if defined(__clang__) && __clang_major__ < 15
-#pragma clang attribute pop
-#endif

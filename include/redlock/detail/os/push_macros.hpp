@@ -16,10 +16,3 @@
 #undef small
 #undef interface
 #endif
-
-// Before version 15, Clang cannot assemble an inline coroutine under -fsanitize=function, which is
-// a part of -fsanitize=undefined.
-#if defined(__clang__) && __clang_major__ < 15
-#pragma clang attribute push(__attribute__((no_sanitize("function"))), apply_to = function)
-void redlock_uses_the_attribute(); // Clang warns of a region that has no function.
-#endif

@@ -60,9 +60,9 @@ public:
     /// call that fails then leaves nothing behind on the server. With `adopted`, it takes over that
     /// token's hold instead of a free lock. `first` may be null. It is moved from before the first
     /// suspension, so it need not outlive that.
-    static Task<> run(Operation& operation, const LockConfig& config, RetryBudget& budget,
-                      Waiter& waiter, AcquireResult& result, const std::string_view* adopted,
-                      FirstAttempt* first) {
+    static REDLOCK_COROUTINE Task<> run(Operation& operation, const LockConfig& config,
+                                        RetryBudget& budget, Waiter& waiter, AcquireResult& result,
+                                        const std::string_view* adopted, FirstAttempt* first) {
         Acquisition call{operation, config, budget, waiter, result, adopted};
         try {
             if (first != nullptr) {
@@ -110,7 +110,7 @@ private:
           adopted_{adopted} {}
 
     /// Does what a wake-up calls for, which is an attempt if one is due.
-    Task<> act_on_wake_up() {
+    REDLOCK_COROUTINE Task<> act_on_wake_up() {
         while (!take_local_handover(/*last=*/false)) {
             observe();
             woke_ = now();
@@ -150,7 +150,7 @@ private:
     }
 
     /// Sends a SET or a check-in. A `routine` one only keeps a place in the queue, or polls.
-    Task<> attempt(bool routine) {
+    REDLOCK_COROUTINE Task<> attempt(bool routine) {
         uncounted_ = true;
         for (bool again = true; again;) {
             if (operation_.stopped()) { // The stop came while the request before was in flight.
@@ -184,7 +184,7 @@ private:
         }
     }
 
-    Task<> take_answer(Exchange& exchange) {
+    REDLOCK_COROUTINE Task<> take_answer(Exchange& exchange) {
         Result& result = exchange.result;
         const Footprint::Answer answer = footprint_.note_result(result, now());
         if (answer == Footprint::Answer::granted) {
@@ -219,7 +219,7 @@ private:
 
     /// Makes a hold of the grant. `fence` is the one that came with it, if one did. A quorum's has
     /// yet to be written back.
-    Task<> accept(std::int64_t fence) {
+    REDLOCK_COROUTINE Task<> accept(std::int64_t fence) {
         if (config_.fenced && (fence == 0 || config_.topology == Topology::quorum)) {
             Exchange exchange;
             exchange.deadline = std::min(config_.io_deadline(now()), limit());
@@ -245,7 +245,7 @@ private:
     }
 
     /// Removes the call's key or its place in the queue, and finds out why a lock was busy.
-    Task<> give_up() {
+    REDLOCK_COROUTINE Task<> give_up() {
         budget_.end_at(woke_);
         result_.fault = faults_.latest();
         Exchange exchange;
@@ -438,7 +438,7 @@ private:
         return will_wait() ? budget_.deadline() : last_chance;
     }
 
-    Task<> continue_from(FirstAttempt& first) {
+    REDLOCK_COROUTINE Task<> continue_from(FirstAttempt& first) {
         Exchange exchange = std::move(first.exchange);
         woke_ = first.began;
         uncounted_ = true;

@@ -54,9 +54,10 @@ inline Request unchecked_fence_request(const LockConfig& config, std::string_vie
 /// Draws a fence for a hold, by the deadline of `exchange`. It gives zero if there is none, and the
 /// exchange's result then says why. On a quorum, `fence` may be the largest that a majority has
 /// drawn for the hold already.
-inline Task<std::int64_t> draw_fence(Operation& operation, const LockConfig& config,
-                                     std::string_view token, Exchange& exchange,
-                                     std::int64_t fence = 0) {
+inline REDLOCK_COROUTINE Task<std::int64_t> draw_fence(Operation& operation,
+                                                       const LockConfig& config,
+                                                       std::string_view token, Exchange& exchange,
+                                                       std::int64_t fence = 0) {
     const std::string counter = fence_key(config);
     const Result& result = exchange.result;
     bool split = false;

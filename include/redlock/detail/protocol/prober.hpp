@@ -41,7 +41,8 @@ public:
     /// Probes for as long as `wanted()`, and gives each result to `on_result`. Whoever makes
     /// `wanted` false also wakes the operation. `key` is a `Tracker::Key`.
     template <class Key, class Wanted, class OnResult>
-    Task<> run(Operation& operation, Key& key, Wanted& wanted, OnResult& on_result) {
+    REDLOCK_COROUTINE Task<> run(Operation& operation, Key& key, Wanted& wanted,
+                                 OnResult& on_result) {
         for (Time due = operation.now();;) {
             co_await operation.sleep_until(due);
             if (!wanted()) {

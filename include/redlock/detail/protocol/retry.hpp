@@ -61,8 +61,9 @@ inline bool may_retry(const LockConfig& config, const Exchange& failed, Retries 
 /// Gets the result of one request by the exchange's deadline. Every request about a lock goes
 /// through here. The result is the last try's, but stays `unsure` once any try on this exchange
 /// was.
-inline Task<> send(Operation& operation, const LockConfig& config, Exchange& exchange,
-                   Retries retries = Retries::until_deadline) {
+inline REDLOCK_COROUTINE Task<> send(Operation& operation, const LockConfig& config,
+                                     Exchange& exchange,
+                                     Retries retries = Retries::until_deadline) {
     Request& request = exchange.request;
     Result& result = exchange.result;
     // A vote does not wait for slow servers. Their connections are all that keeps a lock's next

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <redlock/detail/os/compiler.hpp>
+
 #include <coroutine>
 #include <exception>
 #include <utility>

@@ -23,7 +23,7 @@ public:
         acquire_blocking(operation, call, waiter, stop);
     }
 
-    Task<> acquire(Operation& operation, AcquireCall& call) override {
+    REDLOCK_COROUTINE Task<> acquire(Operation& operation, AcquireCall& call) override {
         BasicWaiter waiter{call};
         co_await acquire_generally(operation, call, waiter, nullptr);
     }

@@ -40,7 +40,8 @@ public:
                    RetryBudget& budget, bool asynchronous) noexcept
         : operation_{operation}, locks_{locks}, budget_{budget}, asynchronous_{asynchronous} {}
 
-    Task<std::vector<Guard>> run(const std::stop_token& stop, const std::stop_token& cancel) {
+    REDLOCK_COROUTINE Task<std::vector<Guard>> run(const std::stop_token& stop,
+                                                   const std::stop_token& cancel) {
         if (!locks_.empty()) {
             ClientServices* const client = locks_.front()->backend->client();
             const StopSignals signals{operation_, client, stop, cancel};
@@ -81,7 +82,7 @@ private:
         AcquireCall call;
     };
 
-    Task<> take_all() {
+    REDLOCK_COROUTINE Task<> take_all() {
         for (std::size_t batch_size = max_batch;;) {
             while (taken_.size() < locks_.size()) {
                 if (const std::size_t count = std::min(locks_.size() - taken_.size(), batch_size);
@@ -125,7 +126,7 @@ private:
     }
 
     /// One try at each of the next keys. Those from the first that was not granted stay pending.
-    Task<> try_together(std::size_t count) {
+    REDLOCK_COROUTINE Task<> try_together(std::size_t count) {
         const Time start = std::min(operation_.now(), budget_.deadline());
         Batch<> batch{operation_};
         for (std::size_t index = 0; index < count; ++index) {
@@ -142,7 +143,7 @@ private:
     }
 
     /// Without renewal, the wait for later keys would be charged to the earlier ones.
-    Task<> extend_worn_holds() {
+    REDLOCK_COROUTINE Task<> extend_worn_holds() {
         std::list<Exchange> exchanges;
         Batch<> batch{operation_};
         for (const Attempt& attempt : taken_) {
@@ -161,7 +162,7 @@ private:
     }
 
     /// Together and under one deadline, so that a dead server costs one timeout in all.
-    Task<> release(const std::list<Attempt>& attempts) {
+    REDLOCK_COROUTINE Task<> release(const std::list<Attempt>& attempts) {
         std::list<ReleaseCall> calls;
         Batch<> batch{operation_};
         for (const Attempt& attempt : attempts) {

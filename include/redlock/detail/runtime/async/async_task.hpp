@@ -36,8 +36,9 @@ template <auto Function, class... Arguments> struct Deferred {
 
 /// One asynchronous call, from its start to its handler. `start` is a `Deferred`.
 template <class T, class Start>
-Task<> run_async(Operation& operation, std::shared_ptr<Backend> client, std::optional<Start> start,
-                 std::unique_ptr<Receiver<T>> receiver, std::stop_token cancel) {
+REDLOCK_COROUTINE Task<> run_async(Operation& operation, std::shared_ptr<Backend> client,
+                                   std::optional<Start> start,
+                                   std::unique_ptr<Receiver<T>> receiver, std::stop_token cancel) {
     std::exception_ptr error;
     T value{};
     try {

@@ -58,7 +58,7 @@ public:
     }
 
     /// As `acquire_blocking`.
-    Task<> acquire(Operation& operation, AcquireCall& call) override {
+    REDLOCK_COROUTINE Task<> acquire(Operation& operation, AcquireCall& call) override {
         ClientWaiter<> waiter{here(), operation, call};
         const bool seems_free = may_be_free(call, waiter.observe(operation.now()));
         // It has its place in line now. The rest is for the I/O thread, which also frees its

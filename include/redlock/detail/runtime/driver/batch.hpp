@@ -22,7 +22,7 @@ public:
     }
 
     /// Ends once every member has. It then throws what the first of them has thrown, if any has.
-    Task<> run() {
+    REDLOCK_COROUTINE Task<> run() {
         for (std::vector<Exchange> exchanges;; exchanges.clear()) {
             exchanges.reserve(members_.size());
             Time until = never;

@@ -77,7 +77,7 @@ private:
             return caller_ != nullptr && caller_->stopped();
         }
 
-        Task<> run(std::span<Exchange> exchanges) {
+        REDLOCK_COROUTINE Task<> run(std::span<Exchange> exchanges) {
             try {
                 co_await sleep_until(now());
                 sent_ = true;

@@ -52,9 +52,9 @@ public:
 
 private:
     /// `lease` may be null. Only the first release of a hold has a `valid_until`.
-    Task<> run(Operation& operation, std::shared_ptr<const LockConfig> config,
-               std::shared_ptr<Lease> lease, Request&& release, Time from,
-               std::optional<Time> valid_until) {
+    REDLOCK_COROUTINE Task<> run(Operation& operation, std::shared_ptr<const LockConfig> config,
+                                 std::shared_ptr<Lease> lease, Request&& release, Time from,
+                                 std::optional<Time> valid_until) {
         Exchange exchange{std::move(release),
                           from + std::min(config->expiry() + Millis{2'000}, Millis{60'000})};
         const Counted counted{valid_until ? &client_.calls : &clean_ups};

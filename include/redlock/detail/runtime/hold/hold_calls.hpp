@@ -72,8 +72,8 @@ private:
 
 /// `Guard::extend`. A `RecursiveMutex` passes its `depth`, which is raised before the event, since
 /// that callback may unlock.
-inline Task<bool> extend(Operation& operation, std::shared_ptr<Hold> hold, Millis ttl,
-                         std::size_t* depth = nullptr) {
+inline REDLOCK_COROUTINE Task<bool> extend(Operation& operation, std::shared_ptr<Hold> hold,
+                                           Millis ttl, std::size_t* depth = nullptr) {
     HoldCall call{*hold, hold->lease->config->io_deadline(operation.now())};
     try {
         if (hold->until() != Time{}) {
@@ -101,7 +101,8 @@ inline void check_has_fence(const Hold& hold) {
 }
 
 /// `Guard::fence`.
-inline Task<std::uint64_t> fence(Operation& operation, std::shared_ptr<Hold> hold) {
+inline REDLOCK_COROUTINE Task<std::uint64_t> fence(Operation& operation,
+                                                   std::shared_ptr<Hold> hold) {
     Lease& lease = *hold->lease;
     HoldCall call{*hold, lease.config->io_deadline(operation.now())};
     std::int64_t drawn = 0;
@@ -166,7 +167,8 @@ inline void check_written(const HoldCall& call, const LockState& lock) {
 
 /// `Guard::write`. A write that was made while its hold was valid is sent after the hold's earlier
 /// writes and before its release, and only the server's answer decides its result.
-inline Task<bool> write(Operation& operation, std::shared_ptr<Hold> hold, Request& request) {
+inline REDLOCK_COROUTINE Task<bool> write(Operation& operation, std::shared_ptr<Hold> hold,
+                                          Request& request) {
     Lease& lease = *hold->lease;
     HoldCall call{*hold, lease.config->io_deadline(operation.now())};
     const Result& result = call.exchange.result;

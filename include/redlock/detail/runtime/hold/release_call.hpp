@@ -26,7 +26,7 @@ public:
     [[nodiscard]] bool first() const noexcept { return valid_until_.has_value(); }
 
     /// The release is sent after a loss too, since the key may outlast our trust in it.
-    Task<> run(Operation& operation) {
+    REDLOCK_COROUTINE Task<> run(Operation& operation) {
         Lease& lease = *hold_->lease;
         if (!first() && !hold_->inherited()) {
             const FifoSemaphore::Permit answered{hold_->answered, 1, operation};

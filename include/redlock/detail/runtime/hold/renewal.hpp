@@ -15,8 +15,8 @@ namespace redlock::detail {
 /// Makes the hold last at least `ttl` from now, by the deadline of `exchange`, which gets the
 /// result. After a fault the hold lasts as long as it would have. `extend` and the renewer both use
 /// it.
-inline Task<> renew(Operation& operation, Lease& lease, Millis ttl, Exchange& exchange,
-                    Retries retries) {
+inline REDLOCK_COROUTINE Task<> renew(Operation& operation, Lease& lease, Millis ttl,
+                                      Exchange& exchange, Retries retries) {
     const LockConfig& config = *lease.config;
     exchange.request = renew_request(config, lease.token, ttl);
     exchange.request.on_dissent = lease.restore_on;
@@ -47,7 +47,8 @@ inline Task<> renew(Operation& operation, Lease& lease, Millis ttl, Exchange& ex
 /// copy is brief at first. Its reply shows that it has been written: if the hold still lasts then,
 /// the release is yet to come and the copy may have its full time, and otherwise it is removed.
 /// Without a reply it expires by itself.
-inline Task<> restore(Operation& operation, std::shared_ptr<Lease> lease, std::size_t server) {
+inline REDLOCK_COROUTINE Task<> restore(Operation& operation, std::shared_ptr<Lease> lease,
+                                        std::size_t server) {
     LockConfig config = *lease->config;
     config.min_hold = Millis::zero();
     Exchange exchange;

@@ -161,7 +161,8 @@ private:
         lease->track_at = now + Millis{10};
     }
 
-    Task<> renew_once(Operation& operation, std::shared_ptr<Lease> lease, Time deadline) {
+    REDLOCK_COROUTINE Task<> renew_once(Operation& operation, std::shared_ptr<Lease> lease,
+                                        Time deadline) {
         const Millis ttl = lease->config->ttl;
         Exchange exchange{.deadline = deadline};
         try {
@@ -188,7 +189,8 @@ private:
     }
 
     /// Asks whether the key still holds the token, each time that it changes, until the lease ends.
-    Task<> watch_for_deletion(Operation& operation, std::shared_ptr<Lease> lease) {
+    REDLOCK_COROUTINE Task<> watch_for_deletion(Operation& operation,
+                                                std::shared_ptr<Lease> lease) {
         Tracker<>::Key key{tracker_, *lease->config, operation};
         Prober prober{*lease->config, verify_request(*lease->config, lease->token)};
         const auto wanted = [&] { return lease->validity.valid(); };

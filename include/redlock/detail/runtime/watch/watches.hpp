@@ -75,7 +75,7 @@ private:
         return {config.key, config.io_timeout};
     }
 
-    Task<> run(Operation& operation, std::shared_ptr<Group> group) {
+    REDLOCK_COROUTINE Task<> run(Operation& operation, std::shared_ptr<Group> group) {
         Tracker<>::Key key{tracker_, *group->config, operation};
         Prober prober{*group->config, inspect_request(*group->config)};
         const auto wanted = [&] {
