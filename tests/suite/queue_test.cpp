@@ -210,7 +210,8 @@ TEST_F(Queue, OneClientWaitsOnAThousandKeysWithAFewConnectionsAndLeavesNoChannel
     std::atomic<int> served = 0;
     for (int index = 0; index < 1'000; ++index) {
         const std::string key = std::to_string(index);
-        held.push_back(Mutex{holder, key, {.ttl = 10min, .io_timeout = 1min}}.acquire());
+        held.push_back(
+            Mutex{holder, key, {.ttl = 10min, .renew = false, .io_timeout = 1min}}.acquire());
         threads.emplace_back([&, key] {
             Mutex mutex{client, key, {.ttl = 10min, .io_timeout = 1min}, never_polls};
             served += granted(mutex.try_acquire_for(5min)) ? 1 : 0;

@@ -20,8 +20,9 @@ protected:
 };
 
 TEST_F(Starting, TheConstructorWaitsForAServerThatIsLoading) {
-    Redis slow{{"key-load-delay 1000", "loading-process-events-interval-bytes 1024"}};
-    slow({"EVAL", "for n = 1, 1000 do redis.call('SET', n, n .. 'abcdefghijklmnop') end", "0"});
+    // A server that is loading answers after each 2 MB that it reads.
+    Redis slow{{"key-load-delay 5000", "rdbcompression no"}};
+    slow({"EVAL", "for n = 1, 200 do redis.call('SET', n, string.rep('x', 100000)) end", "0"});
     slow({"SAVE"});
     slow.kill();
     auto locker = std::async(std::launch::async, [&] {

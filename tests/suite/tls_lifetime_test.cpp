@@ -151,6 +151,9 @@ TEST_F(TlsLifetime, AfterMainAGlobalGuardIsRenewedAndReleasedOnNewConnections) {
 }
 
 TEST_F(TlsLifetime, AHandshakeThatIsUnderWayAtExitIsCompleted) {
+#ifdef __SANITIZE_THREAD__
+    GTEST_SKIP() << "ThreadSanitizer aborts when a child's thread reuses the id of a parent's.";
+#endif
     if (ran_in_a_new_process()) {
         return;
     }
