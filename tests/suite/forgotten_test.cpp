@@ -57,7 +57,7 @@ TEST_F(Forgotten, AClustersFormerMasterKeepsNoConnectionWhetherItIsDeadOrAlive) 
     Redis second{{"cluster-enabled yes", "cluster-node-timeout 1000"}};
     const Redis third{{"cluster-enabled yes", "cluster-node-timeout 1000"}};
     const auto replace = [](const Redis& master, const Redis& successor) {
-        const std::string id = master({"CLUSTER", "MYID"}).text;
+        std::string id = master({"CLUSTER", "MYID"}).text;
         successor({"CLUSTER", "MEET", "127.0.0.1", std::to_string(master.port())});
         wait_for("a node to join", [&] {
             return successor({"CLUSTER", "REPLICATE", id}).text == "OK";

@@ -18,7 +18,7 @@ union _LARGE_INTEGER;
 
 namespace redlock::detail::win32 {
 
-using Socket<> = std::uintptr_t;
+using Socket = std::uintptr_t;
 
 extern "C" {
 // clang-format off
@@ -30,20 +30,20 @@ long __stdcall BCryptGenRandom(void*, unsigned char*, unsigned long, unsigned lo
 
 __declspec(dllimport) int __stdcall WSAGetLastError();
 __declspec(dllimport) int __stdcall WSAPoll(pollfd*, unsigned long, int);
-__declspec(dllimport) Socket<> __stdcall WSASocketW(int, int, int, _WSAPROTOCOL_INFOW*, unsigned, unsigned long);
+__declspec(dllimport) Socket __stdcall WSASocketW(int, int, int, _WSAPROTOCOL_INFOW*, unsigned, unsigned long);
 __declspec(dllimport) int __stdcall WSAStartup(unsigned short, WSAData*);
-__declspec(dllimport) int __stdcall bind(Socket<>, const sockaddr*, int);
-__declspec(dllimport) int __stdcall closesocket(Socket<>);
-__declspec(dllimport) int __stdcall connect(Socket<>, const sockaddr*, int);
+__declspec(dllimport) int __stdcall bind(Socket, const sockaddr*, int);
+__declspec(dllimport) int __stdcall closesocket(Socket);
+__declspec(dllimport) int __stdcall connect(Socket, const sockaddr*, int);
 __declspec(dllimport) void __stdcall freeaddrinfo(addrinfo*);
 __declspec(dllimport) int __stdcall getaddrinfo(const char*, const char*, const addrinfo*, addrinfo**);
 __declspec(dllimport) int __stdcall gethostname(char*, int);
-__declspec(dllimport) int __stdcall getsockname(Socket<>, sockaddr*, int*);
-__declspec(dllimport) int __stdcall getsockopt(Socket<>, int, int, char*, int*);
-__declspec(dllimport) int __stdcall ioctlsocket(Socket<>, long, unsigned long*);
-__declspec(dllimport) int __stdcall recv(Socket<>, char*, int, int);
-__declspec(dllimport) int __stdcall send(Socket<>, const char*, int, int);
-__declspec(dllimport) int __stdcall setsockopt(Socket<>, int, int, const char*, int);
+__declspec(dllimport) int __stdcall getsockname(Socket, sockaddr*, int*);
+__declspec(dllimport) int __stdcall getsockopt(Socket, int, int, char*, int*);
+__declspec(dllimport) int __stdcall ioctlsocket(Socket, long, unsigned long*);
+__declspec(dllimport) int __stdcall recv(Socket, char*, int, int);
+__declspec(dllimport) int __stdcall send(Socket, const char*, int, int);
+__declspec(dllimport) int __stdcall setsockopt(Socket, int, int, const char*, int);
 // clang-format on
 }
 
@@ -73,7 +73,7 @@ inline constexpr int wsahost_not_found = 11001;
 
 /// Laid out as `pollfd`.
 struct PollEntry {
-    Socket<> fd;
+    Socket fd;
     short events;
     short revents;
 };

@@ -13,8 +13,8 @@ namespace redlock::detail {
 
 /// Descriptors are `int` here too. Windows promises that only 32 bits of a handle matter, and -1
 /// becomes INVALID_SOCKET.
-constexpr win32::Socket<> to_handle(int socket) noexcept {
-    return static_cast<win32::Socket<>>(socket);
+constexpr win32::Socket to_handle(int socket) noexcept {
+    return static_cast<win32::Socket>(socket);
 }
 
 inline int last_error() noexcept { return win32::WSAGetLastError(); }
