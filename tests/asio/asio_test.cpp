@@ -112,7 +112,7 @@ TEST_F(Asio, DestroyingTheContextCancelsAWaitAndReleasesAResultThatWasNotTaken) 
 TEST_F(Asio, AGrantThatNoHandlerTakesKeepsNoMinHold) {
     for (const bool in_flight : {true, false}) {
         SCOPED_TRACE(in_flight ? "in flight" : "in the context's queue");
-        std::optional<asio::io_context> io{std::in_place};
+        auto io = std::make_unique<asio::io_context>();
         int calls = 0;
         const auto start = [&] {
             async_run(cron.async_try_acquire_for(0s), asio::bind_executor(*io, count_in(calls)));

@@ -35,7 +35,7 @@ public:
     }
 
     /// A connection that is still in `slot` is closed. Others may take one that has `answered`.
-    void leave(Slot& slot, std::shared_ptr<Connection> connection, bool answered) noexcept {
+    void leave(Slot& slot, std::shared_ptr<Connection>&& connection, bool answered) noexcept {
         const std::lock_guard lock{mutex_};
         slot.connection_ = std::move(connection);
         slot.answered_ = answered;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 
 #include <ctime>
 #include <fcntl.h>
@@ -19,12 +20,15 @@ public:
 
     /// A new file has a clock that runs with the system's.
     static SharedClock& in_file(const char* path) {
-        const int file = ::open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        const int file = path == nullptr ? -1 : ::open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         void* const memory =
             ::ftruncate(file, sizeof(SharedClock)) == 0
                 ? ::mmap(nullptr, sizeof(SharedClock), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                : nullptr;
+                : MAP_FAILED;
         ::close(file);
+        if (memory == MAP_FAILED) {
+            std::abort(); // Inside a server there is nobody to throw to.
+        }
         return *static_cast<SharedClock*>(memory);
     }
 

@@ -55,7 +55,7 @@ public:
     }
 
     /// Events are dropped while a slow observer is too far behind.
-    void post_event(std::function<void()> tell) {
+    void post_event(std::function<void()>&& tell) {
         struct Notice final : Job {
             void call_back() noexcept override {
                 try {

@@ -32,7 +32,7 @@ public:
         if (clean_ups < max_clean_ups) {
             release.vote_rule = VoteRule::survey;
             driver_.spawn([&](Operation& operation) {
-                return run(operation, config, lease, std::move(release), from, std::nullopt);
+                return run(operation, config, lease, release, from, std::nullopt);
             });
         }
     }
@@ -40,8 +40,7 @@ public:
     /// Sends the first release of a hold that was valid until then.
     void release(const std::shared_ptr<Lease>& lease, Request release, Time valid_until) {
         driver_.spawn([&](Operation& operation) {
-            return run(operation, lease->config, lease, std::move(release), operation.now(),
-                       valid_until);
+            return run(operation, lease->config, lease, release, operation.now(), valid_until);
         });
     }
 
@@ -51,11 +50,12 @@ public:
     std::atomic<Time> due{Time{}};
 
 private:
-    /// `lease` may be null. Only the first release of a hold has a `valid_until`.
+    /// It takes `release` at once. `lease` may be null. Only the first release of a hold has a
+    /// `valid_until`.
     REDLOCK_COROUTINE Task<> run(Operation& operation, std::shared_ptr<const LockConfig> config,
-                                 std::shared_ptr<Lease> lease, Request&& release, Time from,
+                                 std::shared_ptr<Lease> lease, Request& release, Time from,
                                  std::optional<Time> valid_until) {
-        Exchange exchange{std::move(release),
+        Exchange exchange{std::exchange(release, {}),
                           from + std::min(config->expiry() + Millis{2'000}, Millis{60'000})};
         const Counted counted{valid_until ? &client_.calls : &clean_ups};
         const bool awaited = valid_until && config->background_release;
