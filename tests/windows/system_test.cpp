@@ -95,7 +95,7 @@ TEST_F(System, TheClockKeepsPaceWithTheServers) {
 TEST(PollEvent, ItEndsAPollFromAnotherThreadAndIsQuietOnceReset) {
     using namespace redlock::detail;
     const PollEvent event;
-    const auto fires_within = [&](Span span) {
+    const auto fires_within = [&](Duration span) {
         Polled polled{event.descriptor(), poll_in, 0};
         poll_until(&polled, 1, Clock::now() + span);
         return polled.revents != 0;
