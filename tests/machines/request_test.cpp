@@ -47,6 +47,13 @@ TEST_F(RequestSteps, ATryThatNeverLeftDoesNotHideTheFaultBeforeIt) {
     EXPECT_EQ(exchange.result.fault.text, "cut off");
 }
 
+TEST_F(RequestSteps, ALastTryThatTimesOutStillNamesWhatTheServerSaidBefore) {
+    driven.answer({{Cause::unready, "LOADING"}}, start + 9990ms);
+    driven.answer({{Cause::timed_out, "no reply in time"}}, start + 10s);
+    EXPECT_TRUE(driven.finished());
+    EXPECT_EQ(exchange.result.fault.text, "no reply in time; before that, LOADING");
+}
+
 TEST_F(RequestSteps, NothingIsRetriedAfterAStopOrOnAContextOrIfItMustNotRunTwice) {
     driven.answer({.fault = abandonment(), .abandoned = true});
     EXPECT_TRUE(driven.finished());

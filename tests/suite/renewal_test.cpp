@@ -192,7 +192,12 @@ TEST_F(Renewal, ThousandsOfHoldsShareAFewThreads) {
     const Client client{redis.url()};
     (void)Mutex{Client{redis.url()}, "k"}.acquire(); // A sanitizer starts a thread of its own.
     const int before = count_entries("/proc/self/task");
+
+#ifdef __SANITIZE_THREAD__
+    std::vector<Guard> guards(300); // It renews some twenty times slower.
+#else
     std::vector<Guard> guards(2'000);
+#endif
     for (std::size_t index = 0; index < guards.size(); ++index) {
         guards[index] = Mutex{client, std::to_string(index), {.ttl = 4s}}.acquire();
     }

@@ -14,6 +14,13 @@ class FaultStreak {
 public:
     /// Takes in a try's fault, or its lack of one.
     void note(Fault fault) noexcept {
+        // The last try may have had too little time to get the answer that the one before it got.
+        if (fault.cause == Cause::timed_out && latest_.cause == Cause::unready) {
+            try {
+                fault.text = concat({fault.text, "; before that, ", latest_.text});
+            } catch (const std::bad_alloc&) {
+            }
+        }
         // A try that started too late to send anything must not hide why the one before it failed.
         if (!fault.untried || !latest_) {
             latest_ = std::move(fault);
