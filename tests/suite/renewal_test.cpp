@@ -194,7 +194,7 @@ TEST_F(Renewal, ThousandsOfHoldsShareAFewThreads) {
     const int before = count_entries("/proc/self/task");
 
 #ifdef __SANITIZE_THREAD__
-    std::vector<Guard> guards(300); // It renews some twenty times slower.
+    std::vector<Guard> guards(300); // Under it a busy machine cannot renew more in time.
 #else
     std::vector<Guard> guards(2'000);
 #endif
