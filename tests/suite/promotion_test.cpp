@@ -72,7 +72,8 @@ TEST_F(PromotionWithMinReplicas, AWaiterAndAReleaseRideOutTheTimeWithoutAReplica
     const bool refused =
         (*replica)({"EVAL", "return redis.call('DEL', 'x')", "0"}).type == Reply::Type::error;
     EXPECT_EQ(guard.release(), refused ? Release::unknown : Release::released);
-    ASSERT_EQ(waiter.wait_for(1s), std::future_status::timeout);
+    // There the waiter gets in if its SET was cut off, because it then tries with a script.
+    ASSERT_TRUE(waiter.wait_for(1s) == std::future_status::timeout || !refused);
     rejoin();
     const Guard next = waiter.get();
     EXPECT_EQ((*replica)({"GET", "k"}).text, next.token());
