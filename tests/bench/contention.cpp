@@ -1,4 +1,4 @@
-// Five locks under six loads, in one table.
+// Five locks under seven loads, in one table.
 
 #include "bench/bench.hpp"
 #include "bench/contest.hpp"
@@ -37,11 +37,13 @@ constexpr std::array<Choice<Rival>, 5> all_rivals{{
     {"python-5ms", {Contender::python_5ms, "redis-py, 5 ms"}},
 }};
 
-constexpr std::array<Choice<Load>, 6> all_loads{{
+constexpr std::array<Choice<Load>, 7> all_loads{{
     {"alone", {"1 process, 1 ms", 1, 1ms}},
     {"few", {"8 processes, 1 ms", 8, 1ms}},
     {"many", {"32 processes, 100 µs", 32, 100us}},
     {"threads", {.name = "32 threads, 100 µs", .workers = 32, .hold = 100us, .threads = 32}},
+    {"mixed",
+     {.name = "4 processes of 16 threads, 100 µs", .workers = 64, .hold = 100us, .threads = 16}},
     {"far", {.name = "8 processes, 1 ms, slow link", .workers = 8, .hold = 1ms, .delayed = true}},
     {"local",
      {.name = "4 processes of 16 threads, 100 µs, slow link",

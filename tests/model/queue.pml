@@ -109,7 +109,7 @@ inline check_in(token, name) {
     :: else
     fi;
     if
-    :: queue?[eval(token)] -> claim[token] = name
+    :: queue??[eval(token)] -> claim[token] = name /* It is first, or follows its own Client. */
     :: claim[token] = NONE /* It makes no claim, as a waiter of the first release never does. */
     fi
 }

@@ -39,6 +39,19 @@ public:
         return connect(node, subscriptions - static_cast<int>(feed), Pipeline::Users::one);
     }
 
+    /// Gives up the connection for the wake-ups of `node` until it is taken back. Null unless that
+    /// is open and owes no reply, so that its borrower has nothing to do but read messages.
+    [[nodiscard]] std::shared_ptr<Connection> lend_wake_ups(const Node& node) {
+        std::shared_ptr<Connection>& connection = link_to(node, subscriptions).connection;
+        const bool quiet = connection && connection->pipeline().open() &&
+                           connection->pipeline().idle() && !connection->pipeline().closing();
+        return quiet ? std::move(connection) : nullptr;
+    }
+
+    void take_back_wake_ups(const Node& node, const std::shared_ptr<Connection>& connection) {
+        link_to(node, subscriptions).connection = connection;
+    }
+
     /// Keeps the connections for subscriptions alive, and so finds those that have died silently.
     void ping_subscriptions(Time deadline) {
         for (const Link& link : links_) {
@@ -218,15 +231,19 @@ private:
         }
     };
 
-    /// The connection for that purpose, replaced if it has failed. With `may_retry`, its next
-    /// request is better off failing early than waiting on a dead connection.
-    const std::shared_ptr<Connection>& connect(const Node& node, int purpose, Pipeline::Users users,
-                                               bool may_retry = false) {
+    Link& link_to(const Node& node, int purpose) {
         const auto found = std::find_if(links_.begin(), links_.end(), [&](const Link& link) {
             return link.purpose == purpose &&
                    (link.node == node || (link.node->name == node->name && !link.node->gone));
         });
-        Link& link = found != links_.end() ? *found : links_.emplace_back(Link{node, purpose});
+        return found != links_.end() ? *found : links_.emplace_back(Link{node, purpose});
+    }
+
+    /// The connection for that purpose, replaced if it has failed. With `may_retry`, its next
+    /// request is better off failing early than waiting on a dead connection.
+    const std::shared_ptr<Connection>& connect(const Node& node, int purpose, Pipeline::Users users,
+                                               bool may_retry = false) {
+        Link& link = link_to(node, purpose);
         if (link.asked <= link.heard_at() &&
             (!link.connection || link.connection->pipeline().idle())) {
             link.asked = Clock::now();

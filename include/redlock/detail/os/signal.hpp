@@ -41,8 +41,17 @@ public:
     void wake() noexcept override {
         std::unique_lock lock{mutex_};
         woken_ = true;
+        Waker* const elsewhere = elsewhere_;
         lock.unlock(); // Or a sleeper that takes over our core would at once have to give it back.
-        changed_.notify_one();
+        elsewhere != nullptr ? elsewhere->wake() : changed_.notify_one();
+    }
+
+    /// For a thread that is about to sleep in another way: `wake` calls `elsewhere` until this is
+    /// called again with null. False, with nothing forwarded, if `wake` has been called already.
+    bool forward_to(Waker* elsewhere) noexcept {
+        const std::lock_guard lock{mutex_};
+        elsewhere_ = woken_ ? nullptr : elsewhere;
+        return !woken_;
     }
 
     /// True if `wake` was called since the last wait.
@@ -56,6 +65,7 @@ public:
 private:
     std::mutex mutex_;
     ConditionVariable changed_;
+    Waker* elsewhere_ = nullptr;
     bool woken_ = false;
 };
 

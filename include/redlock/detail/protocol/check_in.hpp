@@ -17,7 +17,7 @@ struct QueueEntry {
     std::string_view ticket;       ///< Its place, to get back after being taken for dead; or "0".
     std::string_view wake_address; ///< Where a release can tell it of its turn; or empty.
     Millis due_in;                 ///< It is taken for dead unless it checks in again by then.
-    Millis claim_for{0}; ///< How long the check-in stands as a claim, if it is first in the queue.
+    Millis claim_for{0};           ///< How long the check-in stands as a claim, if it can be one.
 };
 
 /// What a check-in that is refused tells its waiter.
@@ -122,21 +122,22 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
             return {0, 0, -1, 1, 0, obstacle}
         end
 
-        local place = ticket_of(name)
+        local place, follows_own = ticket_of(name)
         if place then redis.call('ZREMRANGEBYSCORE', queue, place, place) end
         if passes then
             place = digits(ticket_of(first.name) - 1)
-        elseif not place and ticket ~= '0' and redis.call('ZCOUNT', queue, ticket, ticket) == 0 then
-            place = ticket
         elseif not place then
-            place = digits(micros())
-            if redis.call('ZCOUNT', queue, place, '+inf') > 0 then
-                place = digits(redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] + 1)
-            end
+            local last = redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')
+            local back, channel = (last[2] or 0) + 0, address:match(':.*')
+            local free = ticket ~= '0' and (ticket + 0 > back or redis.call('ZCOUNT', queue, ticket, ticket) == 0)
+            place = free and ticket or digits(math.max(micros(), back + 1))
+            follows_own = channel and last[1] and place + 0 > back and last[1]:find(channel .. ' ', 1, true)
         end
         -- For mode 'x', ARGV[8] is how many milliseconds an early claim stands, and otherwise it is a
         -- number of permits. The claim's end goes into the address, as `ClaimDigits` describes.
-        if our_turn and mode == 'x' and ARGV[8] then
+        -- Behind a waiter of its own Client a claim is as safe as at the front: if that process
+        -- freezes, the waiter ahead holds up the queue until the claim has run out.
+        if (our_turn or follows_own) and mode == 'x' and ARGV[8] then
             address = ('%s%014.0f%s'):format(address:sub(1, 1), millis() + ARGV[8], address:sub(16))
         end
         local due = digits(millis() + ARGV[7])

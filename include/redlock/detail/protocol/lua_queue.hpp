@@ -87,10 +87,12 @@ inline constexpr std::string_view hand_over = R"lua(
             and tonumber(redis.pcall('PUBSUB', 'NUMSUB', channel)[2]) ~= 0
     end
 
-    -- Tells the waiter that has come first, if it can claim, to do so while the holder works.
+    -- Tells the waiter that has come first, if it can claim, to do so while the holder works. One
+    -- whose claim will stand for another 50 ms is left alone.
     local function invite(entry, caller)
         local start = (entry or ''):match('^1 %d+ x ()[sp]0')
-        local space = start and entry:find(' ', start, true)
+        local claimed = start and (tonumber(entry:sub(start + 1, start + 14)) or 0) > millis() + 50
+        local space = start and not claimed and entry:find(' ', start, true)
         if space and not (caller and entry:sub(space + 1) == caller) then
             wake(entry:sub(start, space - 1))
         end

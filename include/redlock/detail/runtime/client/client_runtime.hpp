@@ -127,10 +127,11 @@ public:
                layout == Inventory::Layout::unmapped_cluster;
     }
 
-    /// `key` must outlive the subscription.
-    [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key, Waker& waker) {
+    /// As `Subscriber::subscribe`.
+    [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key, Waker& waker,
+                                                          bool listens) {
         return settings_.stand_in != nullptr ? settings_.stand_in->subscribe(waker)
-                                             : subscriber.subscribe(key, waker);
+                                             : subscriber.subscribe(key, waker, listens);
     }
 
     [[nodiscard]] Stats stats() const noexcept override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <redlock/detail/runtime/backend.hpp>
+#include <redlock/detail/runtime/wait/subscription.hpp>
 
 #include <span>
 
@@ -34,12 +35,17 @@ public:
 
     void wake() noexcept override { signal_.wake(); }
 
+    Subscription* subscription = nullptr; ///< What it listens to while it sleeps, if anything.
+
 private:
     void drive() noexcept {
         for (; !finished(); resume(now_, true)) {
             if (step().kind == Step::Kind::send) {
                 send_now(step().exchanges);
             } else {
+                if (subscription != nullptr) {
+                    subscription->listen(signal_, step().until);
+                }
                 signal_.wait_until(step().until);
                 read_clock();
             }

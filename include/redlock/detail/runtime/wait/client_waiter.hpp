@@ -17,7 +17,18 @@ public:
     ClientWaiter(ClientRuntime<>& client, Operation& operation, AcquireCall& call) noexcept
         : BasicWaiter{call}, client_{client}, operation_{operation} {}
 
-    ~ClientWaiter() override { leave_local_line(); }
+    /// A blocked caller of a lock that has one holder at a time can read its own wake-ups.
+    ClientWaiter(ClientRuntime<>& client, BlockingOperation& operation, AcquireCall& call) noexcept
+        : ClientWaiter{client, static_cast<Operation&>(operation), call} {
+        listener_ = config_.kind.shared() ? nullptr : &operation;
+    }
+
+    ~ClientWaiter() override {
+        if (listener_ != nullptr) {
+            listener_->subscription = nullptr;
+        }
+        leave_local_line();
+    }
 
     [[nodiscard]] LocalState observe(Time now) override {
         using Turn = LocalState::Turn;
@@ -85,7 +96,12 @@ public:
         return !send_permit_ || send_permit_->granted();
     }
 
-    void subscribe() override { subscription_ = client_.subscribe(config_.key, operation_); }
+    void subscribe() override {
+        subscription_ = client_.subscribe(config_.key, operation_, listener_ != nullptr);
+        if (listener_ != nullptr) {
+            listener_->subscription = subscription_.get();
+        }
+    }
 
     [[nodiscard]] bool take_local_handover(Time now, bool last) override {
         asks_server_ = asks_server_ || last;
@@ -139,6 +155,7 @@ private:
 
     ClientRuntime<>& client_;
     Operation& operation_;
+    BlockingOperation* listener_ = nullptr;
     const Counted waiting_{&client_.counters.waiting}; ///< A shutdown waits for the call.
     std::optional<WaitLines<>::Place> wait_place_;
     std::unique_ptr<LocalHandover<>::Place> handover_place_;

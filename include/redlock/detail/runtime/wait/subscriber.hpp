@@ -3,9 +3,12 @@
 #include <redlock/detail/os/random.hpp>
 #include <redlock/detail/protocol/early_claim.hpp>
 #include <redlock/detail/runtime/driver/loop_driver.hpp>
+#include <redlock/detail/runtime/wait/loan.hpp>
 #include <redlock/detail/runtime/wait/subscription.hpp>
 #include <redlock/detail/runtime/watch/tracker.hpp>
 
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -20,14 +23,19 @@ namespace redlock::detail {
 /// Keeps a Client subscribed to one channel for each key that it waits for, and wakes the waiter
 /// that a message names. It is only a shortcut: a waiter that hears nothing still checks in.
 /// Its `Tracker` subscribes to the servers' own reports of changes to keys.
+///
+/// The I/O thread reads the messages. But while they keep coming for one key, and the Client waits
+/// for no other, the first waiter reads them if it is a blocked caller: see `Loan`.
 template <class = void> class Subscriber final : private Pipeline::Inbox {
 public:
     Subscriber(LoopDriver<>& driver, Router& router) : driver_{driver}, router_{router} {
         append_random<8>(role_);
     }
 
-    [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key, Waker& waker) {
-        return std::make_unique<Member>(*this, key, waker);
+    /// `key` must outlive the subscription. A waiter that `listens` calls `listen` at each sleep.
+    [[nodiscard]] std::unique_ptr<Subscription> subscribe(const std::string& key, Waker& waker,
+                                                          bool listens) {
+        return std::make_unique<Member>(*this, key, waker, listens);
     }
 
     [[nodiscard]] Tracker<>& tracker() noexcept { return tracker_; }
@@ -35,8 +43,15 @@ public:
     /// Does what is due, on the I/O thread. Returns when to call it again.
     Time poll(EventLoop<>& loop, Time now) {
         const Time tracking = tracker_.poll(loop, now);
+        const std::lock_guard not_being_read{loan_.mutex};
         const std::lock_guard lock{mutex_};
-        if (std::exchange(connection_failed_, false)) {
+        if (loan_.active()) {
+            if (now < loan_ends()) {
+                return std::min(tracking, loan_ends());
+            }
+            loan_.end(loop);
+        }
+        if (connection_failed_.exchange(false)) {
             drop_failed_subscriptions(now);
         }
         for (int count = 0; count < jobs_per_turn && first_due(reviews_) <= now; ++count) {
@@ -47,7 +62,14 @@ public:
             next_ping_ = now + ping_every;
             loop.ping_subscriptions(now + reply_within);
         }
-        return std::min({tracking, first_due(reviews_), in_use ? next_ping_ : never});
+        if (now < loan_ends()) {
+            loan_.begin(loop, busy_->node);
+            if (loan_.active() && !busy_->waiters.empty()) {
+                busy_->first().waker.wake();
+            }
+        }
+        return std::min({tracking, first_due(reviews_), in_use ? next_ping_ : never,
+                         loan_.active() ? busy_until_ : never});
     }
 
 private:
@@ -55,11 +77,16 @@ private:
     static constexpr Millis keep_for{400};
     static constexpr Millis ping_every{5'000};
     static constexpr Millis reply_within{2'000};
+    /// A loan outlasts the latest message by this much. That bounds how long a message can wait for
+    /// a first waiter that is busy with something else.
+    static constexpr Millis lend_for{100};
 
     class Member;
 
     struct Channel final : Job {
         enum class State { unsubscribed, subscribing, plain, shard };
+
+        [[nodiscard]] Member& first() const noexcept { return *waiters.begin()->second; }
 
         std::string name;
         std::map<std::int64_t, Member*> waiters; ///< By the number that is published for each.
@@ -76,21 +103,36 @@ private:
 
     class Member final : public Subscription {
     public:
-        Member(Subscriber& owner, const std::string& key, Waker& its_waker)
-            : waker{its_waker}, owner_{owner}, key_{key} {
+        Member(Subscriber& owner, const std::string& key, Waker& its_waker, bool it_listens)
+            : waker{its_waker}, listens{it_listens}, owner_{owner}, key_{key} {
             const std::string name = key + companion_suffix(key, owner.role_);
             const std::lock_guard lock{owner_.mutex_};
             channel_ = &owner_.channel_named(name);
             channel_->waiters.emplace(number_ = ++owner_.last_number_, this);
+            ++owner_.members_;
+            owner_.recall_loan_if_due();
         }
 
         ~Member() override {
             const std::lock_guard not_being_woken{owner_.waking_};
-            const std::lock_guard lock{owner_.mutex_};
+            std::unique_lock lock{owner_.mutex_};
+            const bool was_reading = reads();
             channel_->waiters.erase(number_);
+            --owner_.members_;
+            owner_.recall_loan_if_due();
             if (channel_->waiters.empty()) {
                 channel_->used = Clock::now();
                 owner_.review_by(*channel_, channel_->used + keep_for);
+            } else if (Member& next = channel_->first(); was_reading) {
+                lock.unlock();
+                next.waker.wake();
+            }
+        }
+
+        void listen(Signal& signal, Time until) noexcept override {
+            if (std::unique_lock lock{owner_.mutex_}; reads()) {
+                lock.unlock();
+                owner_.loan_.read(signal, until);
             }
         }
 
@@ -120,14 +162,36 @@ private:
         }
 
         Waker& waker;
+        const bool listens;
         std::optional<std::string> message; ///< Guarded by the subscriber's mutex.
 
     private:
+        [[nodiscard]] bool reads() const noexcept {
+            return owner_.loan_.active() && channel_ == owner_.busy_ && &channel_->first() == this;
+        }
         Subscriber& owner_;
         const std::string& key_;
         Channel* channel_ = nullptr;
         std::int64_t number_ = 0;
     };
+
+    /// Until when the busy channel's connection is best read by its first waiter. Whatever else is
+    /// done about subscriptions is done by the I/O thread, with all of their connections.
+    [[nodiscard]] Time loan_ends() const noexcept {
+
+        const bool suits = busy_ != nullptr && busy_->state >= State::plain &&
+                           busy_->waiters.size() == members_ &&
+                           (members_ == 0 || busy_->first().listens) && !busy_->node->gone &&
+                           !busy_->node->state.outdated(busy_->dialled) && !connection_failed_ &&
+                           !driver_.stopped();
+        return suits ? std::min({busy_until_, first_due(reviews_), next_ping_}) : Time{};
+    }
+
+    void recall_loan_if_due() noexcept {
+        if (loan_.active() && loan_ends() == Time{}) {
+            driver_.notify();
+        }
+    }
 
     Channel& channel_named(const std::string& name) {
         if (const auto found = channels_.find(name); found != channels_.end()) {
@@ -159,6 +223,7 @@ private:
             channel.state = State::unsubscribed;
         }
         if (channel.state == State::unsubscribed && now >= expiry) {
+            busy_ = busy_ == &channel ? nullptr : busy_;
             channels_.erase(channel.name);
             reviews_.erase(channel.entry);
             return;
@@ -278,6 +343,10 @@ private:
                 if (!waiter.message || !wake.proof.empty()) {
                     waiter.message = wake.proof;
                 }
+                if (waiter.listens && (!loan_.active() || channel->second == busy_)) {
+                    busy_ = channel->second;
+                    busy_until_ = Clock::now() + lend_for;
+                }
                 lock.unlock(); // The first thing that the waiter does is to ask for its address.
                 waiter.waker.wake();
             }
@@ -285,7 +354,10 @@ private:
         return true;
     }
 
-    void on_failure() noexcept override { connection_failed_ = true; }
+    void on_failure() noexcept override {
+        connection_failed_ = true;
+        driver_.notify(); // The connection may be on loan.
+    }
 
     void drop_failed_subscriptions(Time now) noexcept {
         for (const auto& [name, channel] : channels_) {
@@ -302,18 +374,22 @@ private:
     Router& router_;
     std::string role_ = "wake:"; ///< With random digits, so that the channels are this Client's.
 
+    Loan<> loan_;       ///< Its mutex is taken first. It begins and ends under `mutex_` too.
     std::mutex waking_; ///< Keeps a waiter from leaving while it is woken. Taken before `mutex_`.
     std::mutex mutex_;
     Timetable reviews_; ///< Owns the channels.
     std::map<std::string_view, Channel*> channels_;
     std::int64_t last_number_ = 0;
+    std::size_t members_ = 0;
+    Channel* busy_ = nullptr; ///< Where a waiter that listens last had a message.
+    Time busy_until_{};
+    Time next_ping_{};
+    std::atomic<bool> connection_failed_{false};
 
     // These belong to the I/O thread.
     Tracker<> tracker_{router_};
     int hang_ups_ = 0; ///< How many connections in a row were closed in place of a reply.
     Time paused_until_{};
-    Time next_ping_{};
-    bool connection_failed_ = false;
 };
 
 } // namespace redlock::detail

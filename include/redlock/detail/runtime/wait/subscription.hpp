@@ -1,5 +1,7 @@
 #pragma once
 
+#include <redlock/detail/os/signal.hpp>
+
 #include <optional>
 #include <string>
 
@@ -18,6 +20,10 @@ public:
 
     /// If a message has come since the last call: the proof that it carried, which may be empty.
     [[nodiscard]] virtual std::optional<std::string> take_message() noexcept = 0;
+
+    /// A blocked caller calls this before it sleeps on `signal`. It may spend that time here, and
+    /// read the server's messages itself.
+    virtual void listen(Signal& /*signal*/, Time /*until*/) noexcept {}
 };
 
 } // namespace redlock::detail
