@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(redlock VERSION 0.2.0 LANGUAGES CXX)
+project(redlock VERSION 0.3.0 LANGUAGES CXX)
 
 # The tests and the command need POSIX.
 set(build_programs OFF)

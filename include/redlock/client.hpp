@@ -83,7 +83,7 @@ public:
     ///     unix://[[user]:password@]/path[?db=N]
     ///
     /// `rediss://` and `rediss+sentinel://` insist on TLS: see `ClientOptions::tls`. The schemes
-    /// and options of other clients are read too: see docs/deployments.md.
+    /// and options of other clients are read too: see docs/reference.md.
     template <class = void>
     explicit Client(std::string_view url, const ClientOptions& options = {})
         : ClientBase{url, options} {}

@@ -132,7 +132,7 @@ public:
 
     /// Tells `callback` who has the key: at the start, and then within about 100 ms of each change
     /// of holder, until the `Watch` is destroyed. It may skip a brief holder, but always arrives at
-    /// the present state. A reservation is nobody. See docs/watching.md.
+    /// the present state. A reservation is nobody. See docs/guide.md.
     ///
     /// The calls come one at a time on the Client's callback threads, under the rules for
     /// callbacks, and the first may come before this returns. While the key cannot be read there is

@@ -12,7 +12,7 @@
 #include <malloc.h>
 #include <sched.h>
 
-/// docs/benchmarks.md gives each one's method. They print Markdown tables.
+/// docs/internals/benchmarks.md gives each one's method. They print Markdown tables.
 namespace bench {
 
 void free_lock();

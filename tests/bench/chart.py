@@ -1,4 +1,4 @@
-"""Draws the chart of docs/benchmarks.md from that page's table: chart.py PAGE > SVG"""
+"""Draws the chart of docs/internals/benchmarks.md from that page's table: chart.py PAGE > SVG"""
 
 import math
 import sys

@@ -1,5 +1,6 @@
 # The manual's code is compiled with the tests, and its references are checked.
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(PREPEND pages ${PROJECT_SOURCE_DIR}/README.md)
 add_custom_command(OUTPUT snippets.cpp
   COMMAND ${REDLOCK_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/extract.py snippets.cpp ${pages}
   DEPENDS extract.py ${pages} VERBATIM)

@@ -79,7 +79,8 @@ TEST(Manual, EveryTestBehindAGuaranteeExists) {
         sources += read_file(file);
     }
     int tests = 0;
-    for (std::string name : between(read_file(REDLOCK_SOURCE "/docs/guarantees.md"), "`", '`')) {
+    for (std::string name :
+         between(read_file(REDLOCK_SOURCE "/docs/internals/tests.md"), "`", '`')) {
         const std::size_t dot = name.find('.');
         if (dot != npos && std::isupper(static_cast<unsigned char>(name.front())) != 0) {
             ++tests;

@@ -1,5 +1,5 @@
 /*
- * One exclusive key with its queue. docs/model.md says what is checked and what is left out.
+ * One exclusive key with its queue. docs/internals/model.md says what is checked and what is left out.
  * Each WITHOUT_ macro removes one rule of the protocol.
  */
 

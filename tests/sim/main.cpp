@@ -1,4 +1,4 @@
-// Runs each seed in a process of its own, and sums them up. See docs/simulation.md.
+// Runs each seed in a process of its own, and sums them up. See docs/internals/simulation.md.
 
 #include "sim/report.hpp"
 #include "sim/simulate.hpp"

@@ -69,7 +69,7 @@ TEST_F(Dialects, AReleaseSkipsADeadWaiterAndGrantsAClaimWhereCountsAreStrings) {
     command(eavesdropper.get(), {"PSUBSCRIBE", "*"});
     const Context claimant = connect(redis.port());
     command(claimant.get(), {"SUBSCRIBE", "k:alive"});
-    // docs/format.md describes these entries. The second has a claim for a minute's hold.
+    // docs/internals/format.md describes these entries. The second has a claim for a minute's hold.
     redis({"ZADD", "k" + redlock::detail::companion_suffix("k", "queue"), "1",
            "1 9999999999999 x p1:dead first", "2",
            "1 9999999999999 x p09999999999999000000600001:alive second"});

@@ -1,4 +1,5 @@
-// Version 1 of docs/format.md, written out by hand. Releases share keys, so these may only grow.
+// Version 1 of docs/internals/format.md, written out by hand. Releases share keys, so these may
+// only grow.
 
 #include "suite/common.hpp"
 
@@ -26,7 +27,7 @@ protected:
 
     /// Makes `user` by the manual's own line.
     static void make_user(const Redis& server, const std::string& user) {
-        const std::string page = read_file(REDLOCK_SOURCE "/docs/format.md");
+        const std::string page = read_file(REDLOCK_SOURCE "/docs/reference.md");
         const std::size_t start = page.find("ACL SETUSER " + user);
         std::istringstream line{page.substr(start, page.find('\n', start) - start)};
         EXPECT_EQ(server(Words{std::istream_iterator<std::string>{line}, {}}).text, "OK");

@@ -1,4 +1,4 @@
-// Sharing a key with the locks that people already have. docs/coming-from.md states the outcomes.
+// Sharing a key with the locks that people already have. docs/upgrading.md states the outcomes.
 
 #include "suite/common.hpp"
 

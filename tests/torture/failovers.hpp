@@ -9,7 +9,7 @@
 
 namespace torture {
 
-/// Notices each change of master, and writes in the history for how long docs/deployments.md lets
+/// Notices each change of master, and writes in the history for how long docs/guarantees.md lets
 /// the old master go on confirming holds. The checker excuses no overlap beyond that.
 class Failovers {
 public:

@@ -1,4 +1,4 @@
-// redlock_torture SEED HOLDS FAULTS [SCENARIO...]: docs/torture.md says what it does.
+// redlock_torture SEED HOLDS FAULTS [SCENARIO...]: docs/internals/torture.md says what it does.
 
 #include "support/wait.hpp"
 #include "torture/trial.hpp"

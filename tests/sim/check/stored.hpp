@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-/// Reads a lock's key and its queue, as docs/format.md describes them.
+/// Reads a lock's key and its queue, as docs/internals/format.md describes them.
 namespace sim::check {
 
 struct Stored {

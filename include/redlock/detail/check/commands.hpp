@@ -100,7 +100,7 @@ inline void judge_script_commands(const Reply& failures, const CheckTerms& terms
     }
     if (!missing.empty()) {
         findings.add(Severity::error, "it lacks or forbids " + missing + ", which some locks need",
-                     "Allow them. docs/format.md says what each is for.");
+                     "Allow them. docs/reference.md says what each is for.");
     }
     if (!denied.empty() && !terms.own_key) {
         findings.add(Severity::unknown, "could not tell which keys this user may lock",

@@ -13,8 +13,8 @@
 
 /// The check-in of the first waiter, or of one that joins right behind another of its Client, can
 /// stand as a claim, so that a release grants it the key and says so in a message.
-/// docs/format.md describes the digits that carry a claim, and `hand_over` in lua_queue.hpp is the
-/// server's half.
+/// docs/internals/format.md describes the digits that carry a claim, and `hand_over` in
+/// lua_queue.hpp is the server's half.
 namespace redlock::detail {
 
 /// The widths of the fields that go before the waiter's number in its wake address.

@@ -2,7 +2,8 @@
 
 #include <string_view>
 
-/// The Lua functions that scripts are built from. docs/format.md describes what they store.
+/// The Lua functions that scripts are built from. docs/internals/format.md describes what they
+/// store.
 ///
 /// Every script gets the lock's key, then perhaps one companion key; and the token and the mode,
 /// then its own arguments. The mode is 'x' (exclusive), 'r' (shared) or 's<limit>' (a permit).
