@@ -120,12 +120,14 @@ int run_all(const Arguments& arguments) {
     std::uint64_t digest = 0;
     std::uint64_t count = 0;
     std::uint64_t failed = 0;
-    Duration time{};
+    Outcome total;
     while (count < arguments.numbers[1] && !(arguments.stop && failed > 0)) {
         const std::uint64_t seed = arguments.numbers[0] + count++;
         const Outcome result = run_and_repeat(seed, arguments.trace ? Trace::printed : Trace::off);
         digest = mix(digest, result.digest);
-        time += result.time;
+        total.time += result.time;
+        total.holds += result.holds;
+        total.faults += result.faults;
         for (std::size_t path = 0; path < rare_path_names().size(); ++path) {
             seeds_by_path[rare_path_names()[path]] += result.rare_paths.at(path) > 0 ? 1U : 0U;
         }
@@ -140,9 +142,9 @@ int run_all(const Arguments& arguments) {
     if (arguments.paths || count >= 100) {
         print_paths(seeds_by_path, arguments.paths);
     }
-    std::printf("%" PRIu64 " seeds, %" PRIu64 " failed, %" PRId64
-                " simulated seconds, digest %016" PRIx64 "\n",
-                count, failed, time / 1s, digest);
+    std::printf("%" PRIu64 " seeds, %" PRIu64 " failed, %" PRId64 " simulated seconds, %" PRIu64
+                " holds, %" PRIu64 " faults, digest %016" PRIx64 "\n",
+                count, failed, total.time / 1s, total.holds, total.faults, digest);
     return failed == 0 ? 0 : 1;
 }
 

@@ -16,6 +16,8 @@ namespace sim {
 struct Outcome {
     std::uint64_t digest = 0;
     Time time{};
+    std::uint64_t holds = 0;
+    std::uint64_t faults = 0;
     bool finished = false;
     std::array<char, 128> rule{}; ///< The rule that was broken, if any.
     std::array<char, 1024> details{};

@@ -129,6 +129,7 @@ Hold& begin_hold(Owner& owner, Claim claim, const redlock::Guard& guard, Time as
     Token& token = token_of(key, guard.token());
     Hold& hold = key.holds.emplace_back(Hold{owner, key, token, claim, &guard, asked_at});
     trace("holds ", name_of(hold));
+    ++outcome->holds;
     if (token.owner != &owner) {
         violation("compatible: a guard's token does not end in its owner", name_of(hold));
     }

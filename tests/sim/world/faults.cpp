@@ -260,6 +260,7 @@ void inflict_one() {
     const Choice<Fault>& fault = choose<Fault>(faults);
     trace("FAULT: ", fault.name, " (", target.process.name, ", server ", target.server,
           ", connection ", connection ? connection->id : 0, ", ", target.length, ")");
+    ++outcome->faults;
     fault.action(target);
 }
 

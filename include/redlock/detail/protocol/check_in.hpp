@@ -135,8 +135,8 @@ inline Request check_in_request(const LockConfig& config, std::string_view token
         end
         -- For mode 'x', ARGV[8] is how many milliseconds an early claim stands, and otherwise it is a
         -- number of permits. The claim's end goes into the address, as `ClaimDigits` describes.
-        -- Behind a waiter of its own Client a claim is as safe as at the front: if that process
-        -- freezes, the waiter ahead holds up the queue until the claim has run out.
+        -- Behind a waiter of its own Client a claim adds little risk. If that process freezes, the
+        -- waiter ahead usually holds up the queue until the claim has run out.
         if (our_turn or follows_own) and mode == 'x' and ARGV[8] then
             address = ('%s%014.0f%s'):format(address:sub(1, 1), millis() + ARGV[8], address:sub(16))
         end

@@ -88,10 +88,12 @@ inline constexpr std::string_view hand_over = R"lua(
     end
 
     -- Tells the waiter that has come first, if it can claim, to do so while the holder works. One
-    -- whose claim will stand for another 50 ms is left alone.
-    local function invite(entry, caller)
+    -- whose claim will stand for another 50 ms is left alone, unless it has to learn that the holder's
+    -- `ttl` may end before its next check-in.
+    local function invite(entry, caller, ttl)
         local start = (entry or ''):match('^1 %d+ x ()[sp]0')
-        local claimed = start and (tonumber(entry:sub(start + 1, start + 14)) or 0) > millis() + 50
+        local claimed = start and (ttl or 0) >= 1000
+            and (tonumber(entry:sub(start + 1, start + 14)) or 0) > millis() + 50
         local space = start and not claimed and entry:find(' ', start, true)
         if space and not (caller and entry:sub(space + 1) == caller) then
             wake(entry:sub(start, space - 1))
@@ -108,7 +110,7 @@ inline constexpr std::string_view hand_over = R"lua(
     local function hand_over(waiter, caller)
         drop(waiter)
         -- The server writes to its clients in reverse order, so the urgent message goes last.
-        invite(waiter.behind, caller)
+        invite(waiter.behind, caller, tonumber(waiter.address:sub(16, 26)))
         local kind, message, rest = waiter.address:match('^([sp])(0%d+)()')
         local written
         if kind and message:sub(1, 14) + 0 > millis() then

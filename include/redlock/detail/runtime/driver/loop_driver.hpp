@@ -237,8 +237,9 @@ private:
     bool drive() noexcept {
         EventLoop<> loop{Pipeline::Users::many, &observer_};
         bool stopping = false;
-        // The last turn writes the clean-ups that callers have only just left behind.
-        while (!stopping && (stopping_ || needed())) {
+        // The last turn writes the clean-ups that callers have only just left behind, and takes
+        // back a lent connection. A stop ends the need, so that is asked first.
+        while (!stopping && (needed() || stopping_)) {
             try {
                 stopping = stopping_;
                 turn(loop);

@@ -50,6 +50,9 @@ public:
                 return std::min(tracking, loan_ends());
             }
             loan_.end(loop);
+            if (now >= busy_until_ && !busy_->waiters.empty()) {
+                busy_->first().listens = false; // It may be held up, so it has to come back first.
+            }
         }
         if (connection_failed_.exchange(false)) {
             drop_failed_subscriptions(now);
@@ -130,7 +133,9 @@ private:
         }
 
         void listen(Signal& signal, Time until) noexcept override {
-            if (std::unique_lock lock{owner_.mutex_}; reads()) {
+            std::unique_lock lock{owner_.mutex_};
+            listens = true;
+            if (reads()) {
                 lock.unlock();
                 owner_.loan_.read(signal, until);
             }
@@ -162,13 +167,15 @@ private:
         }
 
         Waker& waker;
-        const bool listens;
-        std::optional<std::string> message; ///< Guarded by the subscriber's mutex.
+        // The subscriber's mutex guards these two.
+        bool listens;
+        std::optional<std::string> message;
 
     private:
         [[nodiscard]] bool reads() const noexcept {
             return owner_.loan_.active() && channel_ == owner_.busy_ && &channel_->first() == this;
         }
+
         Subscriber& owner_;
         const std::string& key_;
         Channel* channel_ = nullptr;
@@ -178,7 +185,6 @@ private:
     /// Until when the busy channel's connection is best read by its first waiter. Whatever else is
     /// done about subscriptions is done by the I/O thread, with all of their connections.
     [[nodiscard]] Time loan_ends() const noexcept {
-
         const bool suits = busy_ != nullptr && busy_->state >= State::plain &&
                            busy_->waiters.size() == members_ &&
                            (members_ == 0 || busy_->first().listens) && !busy_->node->gone &&
