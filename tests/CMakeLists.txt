@@ -31,8 +31,19 @@ function(redlock_add_suites program grouped)
   redlock_add_group(${program} others "-${grouped}")
 endfunction()
 
-set(REDLOCK_FIRST_RELEASE "" CACHE PATH "The first release's include/ and examples/")
-mark_as_advanced(REDLOCK_FIRST_RELEASE)
+# Leaves these programs and groups, which are slow to build or to run, to tests/run --all.
+add_custom_target(redlock_slow_tests)
+function(redlock_mark_slow)
+  cmake_parse_arguments(slow "" "" "TARGETS;GROUPS" ${ARGN})
+  foreach(target IN LISTS slow_TARGETS)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+    add_dependencies(redlock_slow_tests ${target})
+  endforeach()
+  set_property(TEST ${slow_GROUPS} APPEND PROPERTY LABELS slow)
+endfunction()
+
+set(REDLOCK_PAST_RELEASES "" CACHE STRING "Directories, named by version, of include/ and examples/")
+mark_as_advanced(REDLOCK_PAST_RELEASES)
 
 add_subdirectory(support)
 add_subdirectory(machines)

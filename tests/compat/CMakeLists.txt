@@ -1,7 +1,4 @@
 # Tests of today's headers against the past releases. tests/compat/run builds and runs them.
-set(REDLOCK_PAST_RELEASES "" CACHE STRING "Directories, named by version, of include/ and examples/")
-mark_as_advanced(REDLOCK_PAST_RELEASES)
-
 add_executable(redlock_compat_tests EXCLUDE_FROM_ALL old_programs_test.cpp shared_keys_test.cpp new_holds_test.cpp)
 target_link_libraries(redlock_compat_tests PRIVATE redlock_support GTest::gtest_main)
 set_target_properties(redlock_compat_tests PROPERTIES UNITY_BUILD ON)

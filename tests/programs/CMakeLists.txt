@@ -17,7 +17,7 @@ redlock_add_group(redlock_program_tests Package.quick "${quick}")
 redlock_add_group(redlock_program_tests Package.CMake "Package.*Find*:Package.Fetch*-${quick}")
 redlock_add_group(redlock_program_tests Package.others "Package.*-*Find*:*Fetch*:${quick}")
 set_tests_properties(Package.quick Package.CMake Package.others PROPERTIES COST 100)
-set_property(TEST Package.CMake Package.others APPEND PROPERTY LABELS slow)
+redlock_mark_slow(GROUPS Package.CMake Package.others)
 
 set(groups)
 if(REDLOCK_BUILD_EXAMPLES)

@@ -121,8 +121,7 @@ TEST_F(ClientTest, KilledConnectionsAreRestoredWhetherIdleHoldingOrWaiting) {
     auto waiter = waiting_for(mutex);
     EXPECT_TRUE(throughout(2'200ms, [&] {
         kill_all();
-        std::this_thread::sleep_for(100ms);
-        return guard.valid();
+        return throughout(100ms, [&] { return guard.valid(); });
     }));
     EXPECT_TRUE(server.info("db5").starts_with("keys=") && server.info("db0").empty());
     kill_all();
@@ -165,7 +164,7 @@ TEST_F(ClientTest, ANewConnectionThatStaysSilentIsNotKeptForLong) {
     proxy().on_request("EVAL", Mishap::go_silent);
     EXPECT_TRUE(fails_with(Errc::unreachable, [&] { ask(500ms); }));
     ASSERT_TRUE(proxy().sprung());
-    std::this_thread::sleep_for(2s);
+    std::this_thread::sleep_for(2s); // This is the "long" of the test's name.
     EXPECT_NO_THROW(ask(2s));
 }
 

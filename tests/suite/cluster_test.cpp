@@ -153,7 +153,7 @@ TEST_P(ClusterFailover, TheHolderAndItsWaiterFindTheNewMaster) {
     ASSERT_TRUE(eventually([&] { return replica({"DBSIZE"}).number == 2; }));
 
     if (GetParam() == "manual") {
-        replica({"CLUSTER", "FAILOVER"});
+        fail_over(replica);
     } else {
         GetParam() == "killed" ? old_master.kill() : old_master.freeze();
     }

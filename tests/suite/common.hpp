@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/client.hpp"
+#include "support/failover.hpp"
 #include "support/monitor.hpp"
 #include "support/proxy.hpp"
 #include "support/wait.hpp"

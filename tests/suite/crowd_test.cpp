@@ -55,7 +55,12 @@ TEST_F(Crowd, AReleaseAndAHandoverPassCheckInsThatAreStuck) {
     std::stop_source stop;
     auto stuck =
         started(Mutex{client, "elsewhere", patient}.async_try_acquire_for(1h, stop.get_token()));
-    std::this_thread::sleep_for(500ms); // It has joined and subscribed, and is now left to routine.
+    // Once it has joined and subscribed, it is left to routine.
+    ASSERT_TRUE(eventually([&] {
+        const std::string line =
+            "elsewhere" + redlock::detail::companion_suffix("elsewhere", "queue");
+        return redis({"ZRANGE", line, "-1", "-1"})[0].text.find(":wake:") != std::string::npos;
+    }));
     proxy().on_request("elsewhere", Mishap::hold_up);
     ASSERT_TRUE(eventually([&] { return proxy().sprung(); }));
 
@@ -132,7 +137,8 @@ TEST_F(Crowd, ACallerBehindAFullLineKeepsItsTurnAgainstOtherProcesses) {
             [&](const std::exception_ptr&, const Guard&) { ++served; });
     }
     ASSERT_TRUE(eventually([&] { return waiters_of(mutex) == 1'024; }));
-    std::this_thread::sleep_for(1s); // Tickets for a wait in the line are right to a round trip.
+    // Tickets for a wait in the line are right to a round trip, so the rival comes much later.
+    ASSERT_TRUE(throughout(1s, [&] { return served == 0; }));
     Mutex other{Client{redis.url()}, "k"};
     auto late = started(other.async_try_acquire_for(5min));
     ASSERT_TRUE(eventually([&] { return waiters_of(mutex) == 1'025; }));
@@ -155,8 +161,7 @@ TEST(CrowdOnAQuorum, ThreadsOnOneKeyTakeTurnsAndDoNotAllPoll) {
             }};
         }
     }
-    const std::string sets = quorum.servers()[0]->info("cmdstat_set");
-    EXPECT_LT(std::stol(sets.substr(sets.find('=') + 1)), 2 * 64 * 3) << sets;
+    EXPECT_LT(quorum.servers()[0]->calls("set"), 2 * 64 * 3);
 }
 
 TEST(CrowdOnAQuorum, ASlowServerFindsAReleaseBehindThePollThatWon) {
@@ -167,11 +172,15 @@ TEST(CrowdOnAQuorum, ASlowServerFindsAReleaseBehindThePollThatWon) {
                 {.ttl = 1h, .io_timeout = 1min}};
     (void)wait_for_result(mutex.async_acquire()).release();
     for (const Redis* const server : {&servers[0], &servers[1]}) {
-        (*server)({"SET", "k", "someone", "PX", "600"});
+        (*server)({"SET", "k", "someone"});
     }
+    const long sets = servers[2].calls("set");
     auto waiter = started(mutex.async_acquire());
-    std::this_thread::sleep_for(200ms);
+    ASSERT_TRUE(eventually([&] { return servers[2].calls("set") >= sets + 2; })); // It polls.
     slow.on_request("NX", Mishap::hold_up);
+    for (const Redis* const server : {&servers[0], &servers[1]}) {
+        (*server)({"DEL", "k"});
+    }
     Guard guard = waiter.get();
     EXPECT_EQ(wait_for_result(guard.async_release()), Release::released);
     slow.let_through();
@@ -261,21 +270,22 @@ TEST_P(CrowdStop, AStopDoesNotWaitForAPausedServerAndLeavesNoKey) {
     const auto [async, queued] = GetParam();
     Guard held = queued ? Mutex{Client{redis.url()}, "k"}.acquire() : Guard{};
     {
-        Mutex mutex{Client{redis.url()}, "k", {.ttl = 1h, .io_timeout = 10s}};
+        Mutex mutex{Client{proxy().url()}, "k", {.ttl = 1h, .io_timeout = 10s}};
         (void)wait_for_result(mutex.async_try_acquire_for(0s))
             .release(); // Both ways are connected.
         if (!queued) {
             redis.freeze();
         }
+        proxy().on_request("3600000", Mishap::none);
         std::stop_source stop;
         auto call =
             async ? started(mutex.async_acquire(stop.get_token()))
                   : std::async(std::launch::async, [&] { return mutex.acquire(stop.get_token()); });
-        ASSERT_TRUE(!queued || eventually([&] { return waiters_of(mutex) == 1; }));
+        ASSERT_TRUE(eventually([&] { return queued ? waiters_of(mutex) == 1 : proxy().sprung(); }));
         if (queued) {
             redis.freeze();
         }
-        std::this_thread::sleep_for(50ms);
+
         const Stopwatch watch;
         stop.request_stop();
         EXPECT_TRUE(fails_with(Errc::cancelled, [&] { (void)call.get(); }));

@@ -43,10 +43,7 @@ protected:
         return entry;
     }
 
-    [[nodiscard]] long calls(const std::string& command) const {
-        const std::string line = redis.info("cmdstat_" + command);
-        return line.empty() ? 0 : std::stol(line.substr(6));
-    }
+    [[nodiscard]] long messages() const { return redis.calls("publish") + redis.calls("spublish"); }
 
     Mutex<> holder{Client{redis.url()}, "k", {.owner = "holder"}};
     Mutex<redlock::FixedBackoff> next{Client{proxy().url()}, "k", {.owner = "next"}, never_polls};
@@ -59,7 +56,7 @@ TEST_F(QueueClaim, AReleaseGrantsAStandingClaimAndTheWaiterNeedsNoRequest) {
     settle_claim('9');
     proxy().set(Direction::requests, Flow::stall);
     const Stopwatch since_claim;
-    std::this_thread::sleep_for(50ms);
+    EXPECT_EQ(waiter.wait_for(50ms), std::future_status::timeout);
     EXPECT_EQ(held.release(), Release::released);
     Guard guard = waiter.get();
     ASSERT_TRUE(guard.valid());
@@ -170,10 +167,50 @@ TEST_F(QueueClaim, WhatAnEavesdropperHasHeardDoesNotLetItForgeAGrant) {
 TEST_F(QueueClaim, AWaiterThatNeedsReplicasIsNotInvitedToClaim) {
     Mutex mutex{Client{redis.url()}, "k", {.replicas = 1}, never_polls};
     const Guard held = put_next(mutex);
-    EXPECT_EQ(calls("publish") + calls("spublish"), 1);
+    EXPECT_EQ(messages(), 1);
     EXPECT_NE(entries().at(0)[until_in(entries().at(0))], '0');
     stop.request_stop();
     EXPECT_FALSE(granted(waiter.get()));
+}
+
+TEST_F(QueueClaim, AWaiterClaimsAsItJoinsOnlyBehindAWaiterOfItsOwnClient) {
+    Guard held = first.acquire();
+    std::list<std::future<Guard>> waiters;
+    std::vector<bool> claimed;
+    Mutex other{Client{redis.url()}, "k"};
+    for (Mutex<>* const mutex : {&holder, &holder, &other, &holder}) {
+        waiters.push_back(waiting_for(*mutex));
+        ASSERT_TRUE(listening(waiters.size()));
+        claimed.push_back(claims(entries().back()));
+    }
+    EXPECT_EQ(std::vector(claimed.begin() + 1, claimed.end()), (std::vector{true, false, false}));
+    held.release();
+    for (std::future<Guard>& each : waiters) {
+        EXPECT_TRUE(granted(each.get()));
+    }
+}
+
+TEST_F(QueueClaim, AStandingClaimIsNotInvitedAgainUnlessTheNextHoldIsShort) {
+    const std::string queue = "k" + redlock::detail::companion_suffix("k", "queue");
+    const Context listener = redis.context();
+    command(listener.get(), {"SUBSCRIBE", "k:redlock:wake:0"});
+    const auto join = [&](const std::string& place, const char* until, const char* ttl) {
+        redis({"ZADD", queue, place,
+               "1 99999999999999 x p" + (until + std::string{ttl}) + "0000000001" + place +
+                   ":redlock:wake:0 waiter" + place});
+    };
+    const char* const stands = "09999999999999";
+    for (const auto& [ttl, until, sent] :
+         {std::tuple{"00000030000", stands, 1}, std::tuple{"00000000999", stands, 2},
+          std::tuple{"00000030000", "00000000000001", 2}}) {
+        redis({"DEL", "k", queue});
+        Guard held = first.acquire();
+        join("1", stands, ttl);
+        join("2", until, "00000030000");
+        const long before = messages();
+        held.release();
+        EXPECT_EQ(messages() - before, sent) << ttl << ' ' << until;
+    }
 }
 
 TEST_F(QueueClaim, AnAsynchronousCallTakesAGrantToo) {

@@ -66,7 +66,7 @@ TEST_F(Forgotten, AClustersFormerMasterKeepsNoConnectionWhetherItIsDeadOrAlive) 
         wait_for("the master to know it", [&] {
             return !master({"CLUSTER", "REPLICAS", id}).items.empty();
         });
-        successor({"CLUSTER", "FAILOVER", "TAKEOVER"});
+        fail_over(successor, {.takeover = true});
         wait_for("a demotion", [&] { return master.info("role") == "slave"; });
         return id;
     };

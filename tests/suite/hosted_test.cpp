@@ -110,7 +110,14 @@ TEST_F(Hosted, WaitersAreWokenByWhicheverPublishCommandThereIs) {
         for (int round = 0; round < 10; ++round) {
             auto waiter = waiting_for(mutex);
             ASSERT_TRUE(eventually([&] { return waiters_of(mutex) == 1; }));
-            std::this_thread::sleep_for(20ms); // Time to subscribe, if it is going to.
+            // It has found a channel that works, or found that none does.
+            ASSERT_TRUE(eventually([&] {
+                const std::string queue = "k" + redlock::detail::companion_suffix("k", "queue");
+                return missing == both
+                           ? server.calls("unsubscribe") > 0
+                           : server({"ZRANGE", queue, "-1", "-1"})[0].text.find(":wake:") !=
+                                 std::string::npos;
+            }));
             guard.release();
             guard = waiter.get();
         }

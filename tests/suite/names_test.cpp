@@ -147,13 +147,7 @@ protected:
     }
 
     /// Swaps the two servers' roles. Connections to the old primary stay open.
-    void fail_over() {
-        wait_for("a failover to start", [&] { return redis({"FAILOVER"}).text == "OK"; });
-        wait_for("a failover", [&] {
-            return replica.info("role") == "master" &&
-                   redis.info("master_failover_state") == "no-failover";
-        });
-    }
+    void fail_over() { support::fail_over(replica, {.master = &redis}); }
 
     /// The same for a test that needs no data on the new primary, and much quicker.
     void swap_roles() {

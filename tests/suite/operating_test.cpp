@@ -62,12 +62,8 @@ TEST(OperatingFailover, ANewMasterIsReported) {
         ConnectionLog log;
         const Guard guard =
             Mutex{client_of(deployment, {.on_connection = log.sink()}), "b", {.ttl = 1s}}.acquire();
-        ASSERT_TRUE(eventually([&] {
-            return (shape == Shape::cluster
-                        ? replica({"CLUSTER", "FAILOVER"})
-                        : (*deployment.sentinels()[0])({"SENTINEL", "FAILOVER", "mymaster"}))
-                       .text == "OK";
-        }));
+        fail_over(replica,
+                  {.sentinel = shape == Shape::cluster ? nullptr : deployment.sentinels()[0]});
         EXPECT_TRUE(log.gets(ConnectionEvent::Kind::master_changed, replica, old_master.address()));
     }
 }

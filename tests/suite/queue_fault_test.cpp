@@ -210,4 +210,40 @@ TEST_F(QueueFault, AFullServerStillHandsOver) {
     EXPECT_EQ(waiters.front().wait(), 0);
 }
 
+TEST_F(Queue, AWaiterThatIsStuckInItsPolicyDoesNotHoldUpTheMessagesOfOthers) {
+    struct Sticks {
+        [[nodiscard]] std::chrono::milliseconds delay(int /*attempt*/) const {
+            if (int wanted = 1; state->compare_exchange_strong(wanted, 2)) {
+                wait_for("the test to end", [this] { return *state == 3; });
+            }
+            return 1ms;
+        }
+        static bool gives_up(int /*attempt*/, std::chrono::milliseconds /*waited*/) {
+            return false;
+        }
+        std::atomic<int>* state;
+    };
+    std::atomic<int> state = 0;
+    const Client client{redis.url()};
+    Mutex slow{client, "k", {}, Sticks{&state}};
+    Mutex quick{client, "k", {}, never_polls};
+    Guard held = first.acquire();
+    auto stuck = waiting_for(slow);
+    ASSERT_TRUE(listening(1));
+    state = 1;
+    ASSERT_TRUE(eventually([&] { return state == 2; }));
+    redis({"DEL", "k" + redlock::detail::companion_suffix("k", "queue")}); // As if it were overdue.
+    const Stopwatch watch;
+    for (int round = 0; round < 60; ++round) {
+        auto next = waiting_for(quick);
+        ASSERT_TRUE(listening(1));
+        held.release();
+        held = next.get();
+    }
+    EXPECT_LT(watch.ms(), 4'000); // A message that waits for the stuck one takes 100 ms.
+    state = 3;
+    held.release();
+    EXPECT_TRUE(granted(stuck.get()));
+}
+
 } // namespace suite

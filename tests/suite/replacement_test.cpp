@@ -31,7 +31,7 @@ protected:
     }
 
     static void promote(const Redis& replica) {
-        replica({"CLUSTER", "FAILOVER", "TAKEOVER"});
+        fail_over(replica, {.takeover = true});
         wait_for("a new master", [&] { return replica({"SET", "up", "1"}).text == "OK"; });
     }
 

@@ -55,14 +55,7 @@ TEST(Sentinel, AFailoverIsFollowedWhileTheOldMasterStillTakesWrites) {
     ASSERT_TRUE(eventually([&] { return new_master({"DBSIZE"}).number == 2; }));
 
     // The last sentinel leads, so the first goes on naming the old master for a while.
-    const Redis& leader = *group.sentinels()[2];
-    ASSERT_TRUE(eventually([&] {
-        return leader({"SENTINEL", "FAILOVER", "mymaster"}).text == "OK";
-    }));
-    ASSERT_TRUE(eventually([&] {
-        return leader({"SENTINEL", "GET-MASTER-ADDR-BY-NAME", "mymaster"})[1].text ==
-               std::to_string(new_master.port());
-    }));
+    fail_over(new_master, {.sentinel = group.sentinels()[2]});
     const Guard fresh = Mutex{idle, "fresh"}.acquire();
     EXPECT_EQ(new_master({"GET", "fresh"}).text, fresh.token());
     EXPECT_EQ(old_master.info("role"), "master");

@@ -411,10 +411,7 @@ TEST(WatchingElsewhere, ItFollowsASentinelFailover) {
     Sightings seen;
     const Watch watch = Mutex{client_of(group), "k"}.watch(seen.sink());
     ASSERT_TRUE(tracks(*group.servers()[0]));
-    ASSERT_TRUE(eventually([&] {
-        return (*group.sentinels()[0])({"SENTINEL", "FAILOVER", "mymaster"}).text == "OK";
-    }));
-    ASSERT_TRUE(eventually([&] { return replica->info("role") == "master"; }));
+    fail_over(*replica, {.sentinel = group.sentinels()[0]});
     EXPECT_TRUE(tracks(*replica));
     EXPECT_TRUE(seen.keep_up_with({replica}));
 }
@@ -426,7 +423,7 @@ TEST(WatchingElsewhere, ItFollowsAClusterFailoverAndThenAnEmptySlot) {
     Sightings seen;
     const Watch watch = Mutex{client_of(cluster), "k"}.watch(seen.sink());
     ASSERT_TRUE(tracks(*nodes[1]));
-    (*nodes[4])({"CLUSTER", "FAILOVER"});
+    fail_over(*nodes[4]);
     ASSERT_TRUE(tracks(*nodes[4]));
     EXPECT_TRUE(seen.keep_up_with({nodes[4]}));
 

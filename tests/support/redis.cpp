@@ -97,6 +97,11 @@ std::string Redis::info(const std::string& field) const {
     return text.substr(start, text.find('\r', start) - start);
 }
 
+long Redis::calls(const std::string& command) const {
+    const std::string line = info("cmdstat_" + command);
+    return line.empty() ? 0 : std::stol(line.substr(line.find('=') + 1));
+}
+
 std::size_t Redis::channels() const {
     return (*this)({"PUBSUB", "CHANNELS", "*redlock*"}).items.size() +
            (*this)({"PUBSUB", "SHARDCHANNELS"}).items.size();

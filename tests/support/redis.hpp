@@ -64,6 +64,8 @@ public:
 
     /// One field of INFO, or nothing.
     [[nodiscard]] std::string info(const std::string& field) const;
+    /// How often it has run `command`, which is in lower case.
+    [[nodiscard]] long calls(const std::string& command) const;
     /// Every channel that has a subscriber, of either kind.
     [[nodiscard]] std::size_t channels() const;
 

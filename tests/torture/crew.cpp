@@ -17,7 +17,9 @@ namespace {
 constexpr std::chrono::seconds patience{15};
 
 std::string name_of(const Role& role) {
-    return "worker " + std::to_string(role.number) + (role.first_release ? " (release 0.1.0)" : "");
+    return "worker " + std::to_string(role.number) +
+           std::array{"", " (release 0.1.0)", " (release 0.2.0)"}.at(
+               static_cast<std::size_t>(role.release));
 }
 
 } // namespace
@@ -48,7 +50,9 @@ void Crew::start(const Role& role) {
             host.enter();
         }
         print_backtrace_at_death(backtrace_file(role), progress(role).dying);
-        role.first_release ? work_on_first_release(life) : work(life);
+        role.release == Release::v0_1   ? work<Release::v0_1>(life)
+        : role.release == Release::v0_2 ? work<Release::v0_2>(life)
+                                        : work<Release::today>(life);
         return 0;
     });
 }
@@ -120,7 +124,7 @@ void Crew::await_turns(const Choice& chosen, const std::function<void()>& meanwh
     const Moment since = now();
     const auto waits = [&](const Role& role) {
         // A Client of release 0.1.0 may never recover from the loss of a master.
-        const bool excused = role.first_release && stage_.network;
+        const bool excused = role.release == Release::v0_1 && stage_.network;
         return chosen(role) && !excused && member(role).process && progress(role).served <= since;
     };
     while (std::any_of(stage_.roles.begin(), stage_.roles.end(), waits) &&

@@ -47,7 +47,7 @@ constexpr std::array<Scenario, 17> scenarios{{
      .waiting = Waiting::queue,
      .first_release = Share::one},
     {.name = "client"},
-    {.name = "two-releases", .local_handover = Share::one, .first_release = Share::one},
+    {.name = "three-releases", .local_handover = Share::one, .first_release = Share::one},
     {.name = "handover", .local_handover = Share::all},
     {.name = "old-sentinel-partitions",
      .shape = Shape::sentinel,

@@ -1,5 +1,6 @@
 #include "torture/schedule.hpp"
 
+#include "support/failover.hpp"
 #include "support/wait.hpp"
 
 #include <algorithm>
@@ -7,20 +8,6 @@
 namespace torture {
 
 using namespace support;
-
-namespace {
-
-/// A sentinel may refuse a failover, or abort one that it has begun, so this is called until it
-/// names another master. It does nothing while a failover is under way.
-void ask_to_replace(const Redis& sentinel, const Redis& master) {
-    const Reply state = sentinel({"SENTINEL", "MASTER", "mymaster"});
-    if (state.field("port").text == std::to_string(master.port()) &&
-        state.field("failover-state").text.empty()) {
-        sentinel({"SENTINEL", "FAILOVER", "mymaster"});
-    }
-}
-
-} // namespace
 
 Schedule::Schedule(Stage& stage, Crew& crew, Failovers& failovers)
     : stage_{stage}, crew_{crew}, failovers_{failovers}, deck_{deck_for(stage)} {}
@@ -181,28 +168,27 @@ void Schedule::fail_over() {
     });
     failovers_.look();
     const long before = failovers_.count();
-    const auto await = [this](const char* what, const auto& condition) {
+    const auto look = [this] {
+        idle_until(now() + nanos(20ms));
+        failovers_.look();
+    };
+    const auto await = [&](const char* what, const auto& condition) {
         wait_for(what, [&] {
-            idle_until(now() + nanos(20ms));
-            failovers_.look();
+            look();
             return condition();
         });
     };
-    if (deployment.shape() == Shape::cluster) {
-        if (stage_.draw(2) == 0) {
-            old.kill();
-            failovers_.set_outage({.master = &old, .since = now(), .dead = true});
-        }
-        heir({"CLUSTER", "FAILOVER", "TAKEOVER"});
+    const bool cluster = deployment.shape() == Shape::cluster;
+    if (cluster && stage_.draw(2) == 0) {
+        old.kill();
+        failovers_.set_outage({.master = &old, .since = now(), .dead = true});
     }
-    await("a new master", [&] {
-        if (deployment.shape() == Shape::sentinel) {
-            ask_to_replace(*deployment.sentinels().front(), old);
-        }
-        return failovers_.count() > before;
-    });
+    support::fail_over(heir, {.sentinel = cluster ? nullptr : deployment.sentinels().front(),
+                              .takeover = true,
+                              .meanwhile = look});
+    await("a new master", [&] { return failovers_.count() > before; });
     failovers_.set_outage({});
-    if (deployment.shape() == Shape::sentinel) {
+    if (!cluster) {
         // The sentinels would take ten seconds to do this.
         idle_until(now() + nanos(2 * Failovers::sentinel_notice));
         old({"REPLICAOF", heir.host(), std::to_string(heir.port())});

@@ -36,7 +36,7 @@ std::vector<Kind> kinds_of(const Scenario& scenario) {
     return kinds;
 }
 
-/// The role of the first, second or third worker of a kind.
+/// The role of the worker at that place among those of its kind.
 Role role_of(const Stage& stage, Kind kind, int place) {
     const Scenario& scenario = stage.scenario;
     const auto has = [place](Share share, int chosen) {
@@ -45,7 +45,9 @@ Role role_of(const Stage& stage, Kind kind, int place) {
     Role role{.number = static_cast<int>(stage.roles.size()),
               .kind = kind,
               .flaw = scenario.flaw,
-              .first_release = has(scenario.first_release, 2),
+              .release = place == 3                       ? Release::v0_2
+                         : has(scenario.first_release, 2) ? Release::v0_1
+                                                          : Release::today,
               .waiting = scenario.waiting,
               .sets_socket = stage.resource.socket()};
     if (place == 0 && scenario.flaw == Flaw::none) {
@@ -89,7 +91,7 @@ Stage::Stage(const Scenario& chosen, std::uint64_t seed)
         }
     }
     for (const Kind kind : kinds_of(chosen)) {
-        for (int place = 0; place < 3; ++place) {
+        for (int place = 0; place < (chosen.first_release == Share::one ? 4 : 3); ++place) {
             roles.push_back(role_of(*this, kind, place));
         }
     }

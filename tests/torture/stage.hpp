@@ -29,7 +29,7 @@ struct Scenario {
     Role::Waiting waiting = Role::Waiting::automatic;
     bool tls = false;
     Share local_handover = Share::none;
-    Share first_release = Share::none;
+    Share first_release = Share::none; ///< With `one`, each kind has a fourth worker, of 0.2.0.
     Flaw flaw = Flaw::none;
 };
 

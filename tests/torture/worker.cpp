@@ -3,7 +3,7 @@
 #include "torture/sets.hpp"
 
 #include <redlock/redlock.hpp>
-#ifndef TORTURE_FIRST_RELEASE
+#ifndef TORTURE_PAST_RELEASE
 #include <redlock/tls.hpp>
 #endif
 
@@ -26,17 +26,21 @@ namespace {
 using namespace std::chrono_literals;
 using redlock::Guard;
 
-#ifdef TORTURE_FIRST_RELEASE
-constexpr bool today = false;
+#ifdef TORTURE_PAST_RELEASE
+constexpr Release this_release = Release::TORTURE_PAST_RELEASE;
 #else
-constexpr bool today = true;
+constexpr Release this_release = Release::today;
 #endif
 
-// What the first release lacks is used only in templates, under `if constexpr (today)`.
-template <class Options> constexpr bool has_handover = requires(Options options) {
-    options.local_handover;
-};
-static_assert(has_handover<redlock::Options> == today, "these are the other release's headers");
+// What the first release lacks is used only in templates, under `if constexpr (since_0_2)`.
+constexpr bool since_0_2 = this_release != Release::v0_1;
+
+template <class Options> constexpr Release release_of = requires(Options options) {
+    options.fenced;
+}
+? Release::today : requires(Options options) { options.local_handover; }
+? Release::v0_2 : Release::v0_1;
+static_assert(release_of<redlock::Options> == this_release, "these are another release's headers");
 
 constexpr std::chrono::milliseconds io_timeout{300};
 constexpr int permit_limit = 3;
@@ -48,7 +52,7 @@ template <class Options = redlock::Options> Options options_of(const Role& role)
                                                                       : redlock::Waiting::automatic,
                     .replicas = role.replicas,
                     .io_timeout = io_timeout};
-    if constexpr (today) {
+    if constexpr (since_0_2) {
         options.local_handover = role.local_handover;
     }
     return options;
@@ -56,7 +60,7 @@ template <class Options = redlock::Options> Options options_of(const Role& role)
 
 redlock::Client client_for(const Role& role) {
     redlock::ClientOptions options;
-#ifndef TORTURE_FIRST_RELEASE
+#ifndef TORTURE_PAST_RELEASE
     if (!role.ca_file.empty()) {
         options.tls = redlock::tls(
             {.ca_file = role.ca_file, .cert_file = role.cert_file, .key_file = role.key_file});
@@ -168,13 +172,14 @@ private:
         }
     }
 
-    /// Makes a timed call of `object` in its blocking form or, a quarter of the time on today's
-    /// Client, in its asynchronous form. One in eight of those is told to stop while under way.
+    /// Makes a timed call of `object` in its blocking form or, a quarter of the time on a ///
+    /// Client that has it, in its asynchronous form. One in eight of those is told to stop while
+    /// under way.
     template <class Object, class Blocking, class Asynchronous>
     auto call(std::chrono::milliseconds wait, Object& object, Blocking blocking,
               [[maybe_unused]] Asynchronous asynchronous) {
         using Result = decltype(blocking());
-        if constexpr (today) {
+        if constexpr (since_0_2) {
             if (client_ && draw(4) == 0) {
                 count(Feature::asynchronous);
                 return timed(wait, [&] {
@@ -264,7 +269,7 @@ private:
 
     template <class Lock> void write(Lock& mutex, std::chrono::milliseconds wait) {
         Guard guard = acquire(mutex, wait);
-        if constexpr (today) {
+        if constexpr (since_0_2) {
             if (guard && draw(3) == 0) {
                 Held writer{guard, 2};
                 begin(writer, now());
@@ -284,7 +289,7 @@ private:
     }
 
     template <class Lock> void take_permits(Lock& semaphore, std::chrono::milliseconds wait) {
-        if constexpr (today) {
+        if constexpr (since_0_2) {
             if (const int permits = 2 + static_cast<int>(draw(6)); permits <= permit_limit) {
                 Guard guard = call(
                     wait, semaphore, [&] { return semaphore.try_acquire_many_for(permits, wait); },
@@ -321,8 +326,8 @@ private:
         hold.number = ++last_hold_;
         board_.holds += observe(hold, since) ? 1 : 0;
         progress_.served = asked_;
-        if (!today) {
-            count(Feature::old_release);
+        if (this_release != Release::today) {
+            count(since_0_2 ? Feature::release_0_2 : Feature::release_0_1);
         }
         if (role_.threads() > 1 && hold.key == 0) {
             const std::lock_guard lock{common_.mutex};
@@ -425,11 +430,7 @@ private:
 
 } // namespace
 
-#ifdef TORTURE_FIRST_RELEASE
-void work_on_first_release(const Life& life) {
-#else
-void work(const Life& life) {
-#endif
+template <> void work<this_release>(const Life& life) {
     Common common;
     std::vector<std::jthread> threads;
     for (std::size_t thread = 0; thread < life.role.threads(); ++thread) {

@@ -10,7 +10,7 @@
 #include <vector>
 
 // This header and those that it includes name nothing of the library, because worker.cpp is also
-// compiled against the first release.
+// compiled against the past releases.
 namespace torture {
 
 /// What a worker locks. A `leader` keeps a mutex for seconds, so that its holds span failovers.
@@ -18,6 +18,9 @@ enum class Kind { mutex, recursive, reader_writer, several, semaphore, leader };
 
 /// A mistake made on purpose, which the test must find.
 enum class Flaw { none, no_fences, blind_release, crash_and_hang, trusts_old_master };
+
+/// The release of the library that a worker runs.
+enum class Release { today, v0_1, v0_2 };
 
 /// A record's `key` is an index into these.
 inline constexpr std::array<const char*, 7> keys{"mutex",  "recursive", "shared", "first",
@@ -33,11 +36,13 @@ enum class Feature {
     handed_over,
     several_permits,
     downgraded,
-    old_release
+    release_0_1,
+    release_0_2
 };
-inline constexpr std::array<const char*, 6> feature_names{
+inline constexpr std::array<const char*, 7> feature_names{
     "asynchronous calls",       "cancelled waits", "local hand-overs",
-    "holds of several permits", "downgrades",      "holds by release 0.1.0"};
+    "holds of several permits", "downgrades",      "holds by release 0.1.0",
+    "holds by release 0.2.0"};
 
 /// How the workers are told what to do, and how they are getting on. It is in shared memory.
 struct Board {
@@ -55,7 +60,7 @@ struct Board {
     /// This worker is to clear the mark, and linger, inside its next hold.
     std::atomic<int> marked{-1};
     std::array<std::atomic<long>, feature_names.size()> features{};
-    std::array<Progress, 18> workers{};
+    std::array<Progress, 24> workers{};
 };
 
 /// What one worker does, and where.
@@ -65,7 +70,7 @@ struct Role {
     int number = 0;
     Kind kind = Kind::mutex;
     Flaw flaw = Flaw::none;
-    bool first_release = false;
+    Release release = Release::today;
     Waiting waiting = Waiting::automatic;
     int replicas = 0;
     std::chrono::milliseconds local_handover{0};
@@ -91,8 +96,10 @@ struct Life {
     std::uint64_t seed;
 };
 
-/// The body of a worker's process, on today's library and on release 0.1.0.
-void work(const Life& life);
-void work_on_first_release(const Life& life);
+/// The body of a worker's process. Each compilation of worker.cpp defines one of them.
+template <Release> void work(const Life& life);
+template <> void work<Release::today>(const Life& life);
+template <> void work<Release::v0_1>(const Life& life);
+template <> void work<Release::v0_2>(const Life& life);
 
 } // namespace torture
