@@ -89,7 +89,9 @@ void Call::abandon() {
 
 void Call::check_time() const {
     const Duration bound = may_end_client && app.client_dropped <= now() ? bound_ + 5min : bound_;
-    if (stopwatch_.elapsed() > bound + (bound > 0s ? rounding : 100us)) {
+    // When an allocation fails, the I/O thread pauses for a millisecond.
+    const Duration slack = app.process.no_memory_until > began ? 2 * rounding : rounding;
+    if (stopwatch_.elapsed() > bound + (bound > 0s ? slack : 100us)) {
         violation(text("bounded: ", name, " is late",
                        app.shutdown_began < now() && name != "shutdown" ? ", in a shutdown" : ""),
                   describe(), " has taken ", stopwatch_.elapsed(), " of ", bound);
@@ -126,6 +128,7 @@ Acquire::Acquire(Owner& its_owner, std::string its_name, Terms its_terms)
     owner.acquires.begin();
     owner.first_call = std::min(owner.first_call, now());
     owner.claim = terms.claim;
+    owner.takes_several |= terms.keys.size() > 1;
     for (const std::string& key : terms.keys) {
         app.users[key].begin();
     }

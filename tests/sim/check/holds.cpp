@@ -106,12 +106,14 @@ bool precedes(const Hold& first, const Hold& second) {
                      (&first.token == &second.token && first.began < second.began);
 }
 
+/// A guard that a slow handler got after its lease had run out may be older than it seems.
 void check_fences(const Hold& first, const Hold& second) {
     const bool wrong_clock = deployment->clocks_differ && first.key.fence_counter_lost;
     if (first.fence == 0 || second.fence == 0 || second.fence > first.fence ||
         (first.claim.mode != Mode::exclusive && second.claim.mode != Mode::exclusive) ||
         !(plan.topology == Topology::quorum && !robbed(first) && !robbed(second)
-              ? first.began < second.began
+              ? first.began <
+                    (second.seen_invalid_at == second.began ? second.asked_at : second.began)
               : precedes(first, second))) {
         return;
     }
@@ -204,15 +206,17 @@ void on_release(Hold& hold, redlock::Release answer) {
     if (answer != Release::lost && hold.trusted_until == long_ago && !overtaken) {
         violation("honest: the release of a lost hold did not say so", name_of(hold));
     }
-    // In a failover, the sentinels may lead a Client to the new master and then back to the old.
-    const bool two_masters = std::ranges::any_of(deployment->nodes, &Deployment::Node::deposed);
+
+    const bool two_masters = deployment->has_two_masters();
     hold.token.may_stay |= two_masters && answer == Release::lost;
     if (first && answer == Release::lost && hold.trusted_until > now() && !robbed(hold) &&
         !two_masters && app.shutdown_began > now()) {
         violation("honest: a release reported a loss that did not happen", name_of(hold));
     }
+    // A key that is missing once the hold has run out may have been taken, or may have expired.
+    const bool undecided = robbed(hold) && hold.trusted_until <= now();
     if (first && answer == Release::unknown && calm(app, hold.exposed_from(hold.given_up_at)) &&
-        !app.ending() && !overtaken) {
+        !app.ending() && !overtaken && !undecided) {
         violation("honest: a release was not confirmed, though nothing failed", name_of(hold));
     }
     if (answer == Release::released && hold.told_at != never) {

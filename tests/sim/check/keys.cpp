@@ -62,8 +62,15 @@ void rob_by_deletion(Key& key, Token& token, ServerId server) {
 void check_order(const Key& key, const Token& served) {
     const Owner* const owner = served.owner;
     if (owner == nullptr || !owner->queues || !owner->single_use || served.queued_at == never ||
-        owner->claim.permits > 1 || key.disordered_at >= served.queued_at - 1s ||
-        !all_calm(served.queued_at)) {
+        key.disordered_at >= served.queued_at - 1s || !all_calm(served.queued_at)) {
+        return;
+    }
+    // A waiter for several permits, this one or one ahead of it, may leave the key free.
+    if (std::ranges::any_of(key.tokens, [&](const auto& entry) {
+            const Token& other = entry.second;
+            return other.owner != nullptr && other.owner->claim.permits > 1 &&
+                   other.queued_at != never && other.owner->acquires.last() >= served.queued_at;
+        })) {
         return;
     }
     reached<"a waiter's order is checked">();
@@ -96,6 +103,7 @@ void on_arrival(Key& key, const Stored& stored, const redis::Change& change, boo
         return;
     }
     token.arrived[change.server] = now();
+    token.may_stay |= deployment->has_two_masters(); // Its clean-up may go to the other one.
     if (stored.role == Role::waiter) {
         token.queued_at = std::min(token.queued_at, now());
         return;
@@ -115,7 +123,9 @@ void on_arrival(Key& key, const Stored& stored, const redis::Change& change, boo
         reached<"a grant on an early claim">(replaces_a_hold && token.queued_at != never);
         reached<"a quorum's hold is restored on a server">(token.guards.count > 0 &&
                                                            token.first_held + 50ms < now());
-        token.first_held = std::min(token.first_held, now());
+        // After a failover, an acquire may take the key again with a token that it never used.
+        const bool anew = plan.topology != Topology::quorum && token.guards.last() == long_ago;
+        token.first_held = anew ? now() : std::min(token.first_held, now());
     }
 }
 
@@ -258,7 +268,7 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
         // in the queue or a reservation ends by itself before the repeats would.
         const bool lossy = process.lossy_until() + 1s >= began;
         // A context that has timed out reaches its server no more, for a hold's release either.
-        const bool was_held = token.guards.last() != long_ago;
+        const bool was_held = token.guards.last() != long_ago || owner.takes_several;
         if (process.dead() || app.ending() || stored.role != Role::holder ||
             process.troubled_until() > abandoned_at(token, server) + 55s ||
             std::max(process.no_memory_until, deployment->logins_refused_until) >= began ||

@@ -69,6 +69,7 @@ struct Owner {
     bool on_client = true;
     bool single_use = true; ///< It makes one acquire, and perhaps a downgrade.
     bool queues = false;
+    bool takes_several = false; ///< It holds some keys while it waits for others.
 
     Activity acquires{};
     Time first_call = never;

@@ -372,11 +372,13 @@ void examine_the_deployment(Program& program) {
 }
 
 void call_empty_guards(Program& program) {
-    // The simulated processes share the static object that runs these calls, and so its stalls.
-    const Duration bound = plan.programs == 1 ? 100ms : 1min;
+    // Simulated processes would share the static object that runs these calls, and its threads.
+    if (&program.app != &check::apps.front()) {
+        return;
+    }
     for (int count = one_in(8) ? 60 : 1; count > 0; --count) {
         const auto call =
-            std::make_shared<check::Call>(program.app, "async_release", "an empty guard", bound);
+            std::make_shared<check::Call>(program.app, "async_release", "an empty guard", 100ms);
         start<redlock::Release>(
             program, [] { return Guard{}.async_release(); },
             [call](const Failure& failure, redlock::Release /*answer*/) { call->end(failure); });

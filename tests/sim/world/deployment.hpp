@@ -43,6 +43,10 @@ public:
     [[nodiscard]] bool lacks_replicas() const {
         return std::ranges::any_of(nodes, &Node::forgotten);
     }
+    /// In a failover, a Client may be led to the new master and then back to the old.
+    [[nodiscard]] bool has_two_masters() const {
+        return std::ranges::any_of(nodes, &Node::deposed);
+    }
     /// "host:port", as a user would write it.
     [[nodiscard]] std::string address_of(ServerId server);
     /// The servers that have data come first, and then the sentinels.

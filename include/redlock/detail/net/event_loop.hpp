@@ -171,15 +171,16 @@ public:
         retired_.clear();
     }
 
-    /// Reads the replies that open connections still owe, until `deadline` at most. It comes before
-    /// they are closed, because a server that cannot write a reply drops the requests behind it.
-    void await_replies(Time deadline) noexcept try {
+    /// Reads the replies that open connections still owe, for as long as `has_time()`. It comes
+    /// before they are closed, because a server that cannot write a reply drops the requests behind
+    /// it.
+    template <class HasTime> void await_replies(HasTime has_time) noexcept try {
         const auto owes = [](const Link& link) {
             return link.connection && link.connection->pipeline().open() &&
                    !link.connection->pipeline().idle();
         };
-        while (Clock::now() < deadline && std::any_of(links_.begin(), links_.end(), owes)) {
-            wait(deadline);
+        while (has_time() && std::any_of(links_.begin(), links_.end(), owes)) {
+            wait(Clock::now() + Millis{1});
             dispatch();
         }
     } catch (...) {

@@ -67,6 +67,15 @@ private:
         return last;
     }
 
+    /// A branch that has timed out has sent the undo. That must not meet a hold, since a slow
+    /// server could run it after the hold has been restored and counted there.
+    bool undo_in_flight() {
+        return std::any_of(branches().begin(), branches().end(), [](const Branch& branch) {
+            return branch.result && branch.result->undone &&
+                   branch.result->fault.cause == Cause::timed_out;
+        });
+    }
+
     void consider() override {
         const Verdict verdict = judge(count(), request_.vote_rule);
         if (verdict == Verdict::leaning) {
@@ -83,7 +92,10 @@ private:
 
     void conclude() override {
         const Votes votes = count();
-        const Verdict verdict = judge(votes, request_.vote_rule);
+        Verdict verdict = judge(votes, request_.vote_rule);
+        if (verdict == Verdict::yes && undo_in_flight()) {
+            verdict = Verdict::failed;
+        }
         const bool survey = request_.vote_rule == VoteRule::survey;
         outcome_ = {.yes = verdict == Verdict::yes || (survey && votes.yes > 0),
                     .sent = never,
@@ -116,8 +128,7 @@ private:
         }
         carried_ = verdict == Verdict::yes;
         if (outcome_.yes) {
-            // A slow server could run it after the hold has been restored and counted there.
-            request_.undo.clear();
+            request_.undo.clear(); // For the reason that `undo_in_flight` gives.
         }
         for (const Branch& branch : branches()) {
             if (branch.result) {

@@ -6,6 +6,7 @@
 #include <redlock/detail/runtime/driver/timetable.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <list>
 #include <memory>
@@ -195,12 +196,17 @@ private:
             lock.lock();
             --busy_;
         }
-        // The thread joins those that ended before it, and is joined by the next or by `stop`.
-        Threads earlier = std::exchange(ended_, {});
+        // The thread joins those that ended before it, and is joined by a later one or by `stop`.
+        // Only one joins at a time, or a slow destructor would hold up a chain of them without end.
+        const bool joins = !joining_.exchange(true);
+        Threads earlier = joins ? std::exchange(ended_, {}) : Threads{};
         self->joinable() ? ended_.splice(ended_.end(), threads_, self) : void(threads_.erase(self));
         changed_.notify_all();
         lock.unlock();
-        join(earlier);
+        if (joins) {
+            join(earlier);
+            joining_ = false;
+        }
     }
 
     std::mutex mutex_;
@@ -211,6 +217,7 @@ private:
     Time last_taken_{}; ///< When a thread last took a loss or a result.
     Threads threads_;
     Threads ended_; ///< They have left `run`, and have yet to be joined.
+    std::atomic<bool> joining_{false};
     std::size_t busy_ = 0;
     bool stopped_ = false;
 };

@@ -249,8 +249,11 @@ private:
                 sleep_for(Millis{1});
             }
         }
-        // Slow servers may have releases yet to read.
-        loop.await_replies(Clock::now() + Millis{votes ? 500 : 0});
+        // Slow servers may have releases yet to read, but a new task must not wait for them.
+        loop.await_replies([&, end = Clock::now() + Millis{votes ? 500 : 0}] {
+            const std::lock_guard lock{mutex_};
+            return Clock::now() < end && (stopping ? latecomers_ : tasks_).empty();
+        });
         return stopping;
     }
 
@@ -355,6 +358,10 @@ private:
     /// Sends the request's undo, if it has one, behind it on the same connections.
     bool undo(EventLoop<>& loop, InFlight& sent) noexcept try {
         for (Request& undo : sent.request.undo) {
+            // If the router has yet to send the request, or sends it again, that is an undo too.
+            sent.request.words = Command{undo.words};
+            sent.request.script = undo.script;
+            sent.request.keys = undo.keys;
             undo.lane = sent.request.lane_taken();
             router_.send(loop, undo, Clock::now() + Millis{60'000},
                          [kept = sent.shared_from_this()](Result&&) {});

@@ -57,6 +57,8 @@ public:
             return std::nullopt;
         }
         const Time was_until = lease->validity.close();
+        // A second release that is cut short ends with this, if the first has no answer yet.
+        answer_ = was_until == Time{} ? Release::lost : Release::unknown;
         stop_renewing();
         return was_until;
     }
