@@ -54,6 +54,54 @@ TEST_F(RequestOrder, AnAdopterAndItsReleaseStayBehindTheFirstAcquire) {
     EXPECT_TRUE(leaves_no_key());
 }
 
+class Undo : public OneServer {};
+
+TEST_F(Undo, AnAbandonedAttemptThatHasNotLeftIsNeverSent) {
+    Mutex mutex{Client{proxy().url(), {.lazy = true}}, "k", {.io_timeout = 1min}};
+    proxy().on_request("CLUSTER", Mishap::hold_up);
+    std::stop_source stop;
+    auto call = started(mutex.async_acquire(stop.get_token()));
+    ASSERT_TRUE(eventually([&] { return proxy().sprung(); }));
+    stop.request_stop();
+    EXPECT_TRUE(fails_with(Errc::cancelled, [&] { (void)call.get(); }));
+    proxy().let_through();
+    ASSERT_TRUE(eventually([&] { return redis.calls("eval") > 0; }));
+    EXPECT_EQ(redis.calls("set"), 0);
+}
+
+TEST_F(Undo, AQuorumDoesNotHoldATokenWhoseUndoIsOnItsWay) {
+    const std::array<Redis, 3> servers{Redis{}, Redis{}, Redis{}};
+    Process holder{[&] {
+        Mutex mutex{Client::quorum({servers[0].url(), servers[1].url(), servers[2].url()}),
+                    "k",
+                    {.ttl = 1h, .io_timeout = 2s}};
+        (void)mutex.acquire().release();
+        const Context context = redis.context();
+        command(context.get(), {"BLPOP", "go", "0"});
+        const Guard guard = mutex.acquire();
+        command(context.get(), {"SET", "k", guard.token()});
+        return ::pause();
+    }};
+    ASSERT_TRUE(eventually([&] { return redis.info("blocked_clients") == "1"; }));
+    for (const Redis& server : servers) {
+        ASSERT_TRUE(eventually([&] { return server.calls("del") == 1; }));
+        server({"CLIENT", "PAUSE", "60000", "WRITE"});
+    }
+    redis({"RPUSH", "go", ""});
+    ASSERT_TRUE(eventually([&] { return servers[2].info("blocked_clients") == "1"; }));
+
+    // Two of the three grants arrive while the holder is frozen past the vote's deadline.
+    holder.freeze();
+    servers[1]({"CLIENT", "UNPAUSE"});
+    servers[2]({"CLIENT", "UNPAUSE"});
+    std::string late;
+    ASSERT_TRUE(eventually([&] { return !(late = servers[2]({"GET", "k"}).text).empty(); }));
+    std::this_thread::sleep_for(2s);
+    holder.resume();
+    ASSERT_TRUE(eventually([&] { return exists(); }));
+    EXPECT_NE(value(), late);
+}
+
 class OwnRelease : public OneServer {};
 
 TEST_F(OwnRelease, ATryStraightAfterAnAsynchronousReleaseIsNotBusy) {
@@ -109,6 +157,62 @@ TEST_F(LifeCycle, ShutdownReturnsAfterTheHandlerOfAnAcquireAllThatHadSomeKeys) {
     ASSERT_EQ(all.wait_for(0s), std::future_status::ready);
     EXPECT_TRUE(fails_with(Errc::cancelled, [&] { all.get(); }));
     EXPECT_FALSE(exists("a") || exists("e"));
+}
+
+TEST_F(LifeCycle, ASecondReleaseThatAShutdownCutsShortSaysThatTheHoldWasLost) {
+    const Client far{proxy().url()};
+    Guard guard = Mutex{far, "k", {.ttl = 1s, .renew = false, .io_timeout = 1min}}.acquire();
+    ASSERT_TRUE(eventually([&] { return !guard.valid(); }));
+    proxy().on_request("EVAL", Mishap::hold_up);
+    auto first = std::async(std::launch::async, [&] { return guard.release(); });
+    ASSERT_TRUE(eventually([&] { return proxy().sprung(); }));
+    std::future<Release> second = started(guard.async_release());
+    far.shutdown(0s);
+    EXPECT_EQ(second.get(), Release::lost);
+    proxy().let_through();
+    EXPECT_EQ(first.get(), Release::lost);
+}
+
+TEST_F(LifeCycle, ACallAfterAShutdownDoesNotWaitForAQuorumsSlowServer) {
+    const Redis first;
+    const Redis second;
+    const Client quorum = Client::quorum({first.url(), second.url(), redis.url()});
+    std::vector<Guard> guards = redlock::acquire_all(
+        quorum, {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j"}, {.io_timeout = 1min});
+    quorum.shutdown(0s);
+    redis({"CLIENT", "PAUSE", "60000", "WRITE"});
+    long waited = 0;
+    for (Guard& guard : guards) {
+        const Stopwatch watch;
+        guard.release();
+        waited += watch.ms();
+        std::this_thread::sleep_for(230ms); // The I/O thread starts to close its connections.
+    }
+    EXPECT_LT(waited, 2'000); // Each that waited for that would take over 300 ms.
+}
+
+TEST_F(LifeCycle, SpareThreadsDoNotQueueUpBehindASlowThreadLocalDestructor) {
+    struct Slow {
+        ~Slow() { may_end->wait(); }
+        std::shared_ptr<std::latch> may_end;
+    };
+    const auto may_end = std::make_shared<std::latch>(1);
+    Mutex{client, "blocks"}.async_acquire().start(
+        [may_end](const std::exception_ptr&, const Guard&) { may_end->wait(); });
+    std::atomic<int> handled = 0;
+    const long before = threads();
+    for (int round = 0; round < 20; ++round) {
+        Mutex{client, "k"}.async_acquire().start(
+            [&, round](const std::exception_ptr&, const Guard&) {
+                if (round == 0) {
+                    thread_local const Slow slow{may_end};
+                }
+                ++handled;
+            });
+        ASSERT_TRUE(eventually([&] { return handled > round; }));
+    }
+    EXPECT_TRUE(eventually([&] { return threads() < before + 5; }, 3s)) << threads();
+    may_end->count_down();
 }
 
 TEST_F(LifeCycle, GuardsFromAnAsyncNeverWaitAfterAShutdown) {
@@ -181,10 +285,7 @@ TEST_F(ManyWatches, IdleOnesOnAClusterStayWithinAThousandReadsASecond) {
     ASSERT_TRUE(eventually([&] { return told == count; }));
 
     // Each read of a free key is one script, and the first round of them is not routine.
-    const auto reads = [&] {
-        const std::string calls = command(node->context().get(), {"INFO", "commandstats"}).text;
-        return std::stol(calls.substr(calls.find("cmdstat_evalsha:calls=") + 22));
-    };
+    const auto reads = [&] { return node->calls("evalsha"); };
     const Stopwatch watch;
     const long before = reads();
     std::this_thread::sleep_for(3s);

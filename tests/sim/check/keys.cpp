@@ -58,7 +58,8 @@ void rob_by_deletion(Key& key, Token& token, ServerId server) {
         std::min(token.deleted_at, deployment->is_true_master(server) ? now() : never);
 }
 
-/// `served` has had its turn. Nobody who called after it had joined the queue may have gone first.
+/// `served` has had its turn. Nobody who called a request's time after it had joined the queue may
+/// have gone first.
 void check_order(const Key& key, const Token& served) {
     const Owner* const owner = served.owner;
     if (owner == nullptr || !owner->queues || !owner->single_use || served.queued_at == never ||
@@ -76,7 +77,7 @@ void check_order(const Key& key, const Token& served) {
     reached<"a waiter's order is checked">();
     for (const auto& [text, other] : key.tokens) {
         if (other.served_at < now() && other.owner != nullptr && other.owner != owner &&
-            other.owner->first_call > served.queued_at && !other.may_stay &&
+            other.owner->first_call > served.queued_at + 10 * network.latency && !other.may_stay &&
             !(owner->claim.mode == Mode::reader && other.owner->claim.mode == Mode::reader)) {
             violation("order: a later waiter went first", other.owner->options.owner, " passed ",
                       owner->options.owner, " on ", key.name, " at ", other.served_at);

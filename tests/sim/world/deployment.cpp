@@ -9,7 +9,8 @@ Duration ServerClock::read() const { return offset + now() + now() / 1000 * drif
 
 Time ServerClock::when(Duration reading) const {
     const Duration elapsed = reading - offset;
-    return elapsed - elapsed / (1'000'000 + drift) * drift;
+    const std::int64_t rate = 1'000'000 + drift;
+    return elapsed - elapsed / rate * drift - elapsed % rate * drift / rate;
 }
 
 Deployment::Deployment() : password{plan.has_password ? "secret-0" : ""} {

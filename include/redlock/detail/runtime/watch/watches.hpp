@@ -101,8 +101,8 @@ private:
             if ((holder && holder->count > 1) || master_can_change()) {
                 prober.expect_unreported_change();
             }
-            // A reservation is nobody. Several may hide a holder, and all end within a second.
-            if (holder && holder->reserved && holder->count > 1) {
+            // A reservation is nobody. One that outlasts a holder hides it, for less than a second.
+            if (holder && holder->reserved && !holder->holders.empty()) {
                 return;
             }
             found = share<const std::optional<Holder>>(
