@@ -262,6 +262,10 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
     }
     const Time arrived = token.arrived.at(server);
     const Time began = std::min(arrived, owner.first_call);
+    // A slow retry policy can use up the time that a call on a context has for leaving the queue.
+    if (!owner.on_client && stored.role != Role::holder && app.slow_callback_until >= began) {
+        return;
+    }
     Time deadline = std::max(abandoned_at(token, server), app.slow_callback_until) + 50ms +
                     30 * network.latency;
     if (!calm(app, began)) {
@@ -270,10 +274,14 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
         const bool lossy = process.lossy_until() + 1s >= began;
         // A context that has timed out reaches its server no more, for a hold's release either.
         const bool was_held = token.guards.last() != long_ago || owner.takes_several;
+        // The undo may be behind a WAIT. A Client repeats it, but that can overtake a late request.
+        const bool behind_wait =
+            owner.options.replicas > 0 &&
+            (!owner.on_client || arrived > owner.first_call + owner.options.io_timeout);
         if (process.dead() || app.ending() || stored.role != Role::holder ||
             process.troubled_until() > abandoned_at(token, server) + 55s ||
             std::max(process.no_memory_until, deployment->logins_refused_until) >= began ||
-            (!owner.on_client && (lossy || was_held || owner.options.replicas > 0))) {
+            (!owner.on_client && (lossy || was_held)) || behind_wait) {
             return;
         }
         // A quorum repeats only what a majority has not confirmed, and a minority blocks nobody.

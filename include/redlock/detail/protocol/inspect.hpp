@@ -134,6 +134,11 @@ inline std::optional<Holder> holder_in(const Result& result) {
                                   time_in(hold[3])});
         holder.age = std::max(holder.age, holder.holders.back().age);
     }
+    if (holder.reserved && !holder.holders.empty()) { // A reservation outlasts readers or permits.
+        holder.token = holder.holders.back().token;
+        holder.owner = holder.holders.back().owner;
+        holder.reserved = false;
+    }
     return holder;
 }
 

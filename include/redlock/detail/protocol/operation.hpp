@@ -4,6 +4,7 @@
 #include <redlock/detail/protocol/request.hpp>
 #include <redlock/detail/protocol/task.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <coroutine>
 #include <exception>
@@ -67,10 +68,11 @@ public:
     [[nodiscard]] Time now() const noexcept { return now_; }
 
     /// Whether its caller has asked it to stop, and would rather not wait for a reply. Any thread
-    /// may call these two.
-    [[nodiscard]] virtual bool stopped() const noexcept { return stopped_; }
+    /// may call these three.
+    [[nodiscard]] bool stopped() const noexcept { return stopped_at() != never; }
+    [[nodiscard]] virtual Time stopped_at() const noexcept { return stopped_at_; }
     void stop() noexcept {
-        stopped_ = true;
+        stopped_at_ = std::min(stopped_at_.load(), Clock::now());
         wake();
     }
 
@@ -106,17 +108,19 @@ private:
     Step step_;
     std::coroutine_handle<> waiting_;
     std::exception_ptr failure_;
-    std::atomic<bool> stopped_{false};
+    std::atomic<Time> stopped_at_{never};
     bool may_run_user_code_;
 };
 
 /// When a Client stops waiting for the reply to a stopped operation's request. A healthy server
-/// gets a moment to answer, since its answer makes for a tidier end.
+/// gets a moment to answer, since its answer makes for a tidier end. The moments get shorter
+/// as a stopped operation goes on, since its clean-up may take several steps.
 class AbandonTimer {
 public:
     Time due(const Operation& operation, Time now) noexcept {
         if (due_ == never && operation.stopped()) {
-            due_ = now + Millis{120};
+            due_ = std::clamp(operation.stopped_at() + Millis{300}, now + Millis{20},
+                              now + Millis{120});
         }
         return due_;
     }

@@ -62,7 +62,7 @@ private:
         explicit Member(Operation& its_whole) noexcept
             : Operation{its_whole.now(), false}, whole{its_whole} {}
         void wake() noexcept override { whole.wake(); }
-        [[nodiscard]] bool stopped() const noexcept override { return whole.stopped(); }
+        [[nodiscard]] Time stopped_at() const noexcept override { return whole.stopped_at(); }
 
         Operation& whole;
         Task<> task;

@@ -249,10 +249,10 @@ private:
                 sleep_for(Millis{1});
             }
         }
-        // Slow servers may have releases yet to read, but a new task must not wait for them.
+        // Slow servers may have releases yet to read, but no task must wait for them.
         loop.await_replies([&, end = Clock::now() + Millis{votes ? 500 : 0}] {
             const std::lock_guard lock{mutex_};
-            return Clock::now() < end && (stopping ? latecomers_ : tasks_).empty();
+            return Clock::now() < std::min(end, first_due(tasks_)) && latecomers_.empty();
         });
         return stopping;
     }

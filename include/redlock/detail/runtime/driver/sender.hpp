@@ -73,8 +73,8 @@ private:
         Relay(LoopDriver<>& driver, const Operation* caller) noexcept
             : LoopOperation{driver}, caller_{caller} {}
 
-        [[nodiscard]] bool stopped() const noexcept override {
-            return caller_ != nullptr && caller_->stopped();
+        [[nodiscard]] Time stopped_at() const noexcept override {
+            return caller_ != nullptr ? caller_->stopped_at() : never;
         }
 
         REDLOCK_COROUTINE Task<> run(std::span<Exchange> exchanges) {

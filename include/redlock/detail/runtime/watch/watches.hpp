@@ -101,10 +101,7 @@ private:
             if ((holder && holder->count > 1) || master_can_change()) {
                 prober.expect_unreported_change();
             }
-            // A reservation is nobody. One that outlasts a holder hides it, for less than a second.
-            if (holder && holder->reserved && !holder->holders.empty()) {
-                return;
-            }
+            // A reservation is nobody.
             found = share<const std::optional<Holder>>(
                 holder && holder->reserved ? std::nullopt : std::move(holder));
         } else if (result.fault.transient() && prober.failures() < 2) {
