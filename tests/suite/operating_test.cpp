@@ -154,6 +154,16 @@ TEST_F(Operating, HolderNamesTheOwnerAndTheFirstHundredWaiters) {
     EXPECT_TRUE(!holder.reserved && holder.owner.empty());
 }
 
+TEST_F(Operating, HolderNamesAReaderThatAReservationOutlasts) {
+    redlock::SharedMutex mutex{Client{redis.url()}, "k", {.owner = "the reader"}};
+    const Guard held = mutex.acquire_shared();
+    redis({"ZADD", "k", "99999999999999", "next " + std::string(32, 'a') + "+a waiter"});
+    const redlock::Holder holder = *mutex.holder();
+    EXPECT_FALSE(holder.reserved);
+    EXPECT_EQ(holder.token, held.token());
+    EXPECT_EQ(holder.owner, "the reader");
+}
+
 TEST_F(Operating, AShutdownCancelsCallsAndThenEndsTheHoldsThatRemain) {
     (void)Mutex{Client{redis.url()}, "k"}.acquire(); // A sanitizer starts a thread of its own.
     const int threads = count_entries("/proc/self/task");

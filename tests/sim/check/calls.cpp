@@ -89,8 +89,17 @@ void Call::abandon() {
 
 void Call::check_time() const {
     const Duration bound = may_end_client && app.client_dropped <= now() ? bound_ + 5min : bound_;
-    // When an allocation fails, the I/O thread pauses for a millisecond.
-    const Duration slack = app.process.no_memory_until > began ? 2 * rounding : rounding;
+    // When an allocation fails, the I/O thread pauses for a millisecond, and `acquire_all` tries
+    // again to give its keys back.
+    const bool no_memory = app.process.no_memory_until > began;
+    const Duration slack =
+        !no_memory ? rounding
+                   : 2 * rounding + (name.ends_with("acquire_all") ? plan.io_timeout : 0s);
+    // After a shutdown, a handler needs a new thread.
+    if (name.starts_with("async") && app.shutdown_began < now() &&
+        app.process.no_threads_until > began) {
+        return;
+    }
     if (stopwatch_.elapsed() > bound + (bound > 0s ? slack : 100us)) {
         violation(text("bounded: ", name, " is late",
                        app.shutdown_began < now() && name != "shutdown" ? ", in a shutdown" : ""),
@@ -213,13 +222,14 @@ void audit_calls() {
 
 void on_shutdown_returned(App& app, const Stopwatch& stopwatch) {
     app.shutdown_ended = now();
-    // It waits for only a second for a callback, and for a stalled thread.
+    // It waits for only a second for a callback, and for a stalled thread. A call that has only
+    // just begun may not have reached the library.
     if (stopwatch.excused() > 400ms) {
         return;
     }
     for (const Call* const call : open_calls) {
         if (&call->app == &app && call->cancellable && call->name.starts_with("async") &&
-            call->began < app.shutdown_began && calm(app, call->began)) {
+            call->began + rounding < app.shutdown_began && calm(app, call->began)) {
             violation("handlers: one was not called before shutdown returned", call->name, " from ",
                       call->began);
         }

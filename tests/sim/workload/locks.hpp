@@ -46,9 +46,10 @@ struct Policy {
                    : use(redlock::ExponentialBackoff{.max_delay = longest_pause,
                                                      .max_wait = limit});
     }
-    /// The latest that it gives up. One of the user's own is asked only between attempts.
+    /// The latest that it gives up. One of the user's own is asked only between attempts, each of
+    /// which may also draw a fence, or be undone.
     [[nodiscard]] Duration latest(Duration io_timeout) const {
-        return limit + (own ? longest_pause + io_timeout : 0s);
+        return limit + (own ? longest_pause + 2 * io_timeout : 0s);
     }
 };
 

@@ -84,7 +84,8 @@ void drop_client(Program& program) {
 }
 
 void check_stats(Program& program) {
-    const redlock::Stats stats = program.client->stats();
+    redlock::Stats stats;
+    (void)attempt([&] { stats = program.client->stats(); }); // A lazy Client may need a thread.
     if (stats.held != 0 || stats.waiting != 0) {
         violation("stats: an idle Client counts holds or waiters", stats.held, " and ",
                   stats.waiting);
