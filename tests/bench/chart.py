@@ -5,12 +5,6 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-LOADS = (
-    "8 processes, 1 ms",
-    "32 processes, 100 µs",
-    "8 processes, 1 ms, slow link",
-    "4 processes of 16 threads, 100 µs, slow link",
-)
 WIDTH, ROW = 760, 20
 RATE_X, RATE_WIDTH = 150, 190
 WAIT_X, DECADE = 410, 72
@@ -65,7 +59,7 @@ def draw(rows: list[Row]) -> str:
         text(WAIT_X, 16, "Wait, ms: median ○ to 99th percentile ●", bold),
     ]
     y = 22
-    for load in LOADS:
+    for load in dict.fromkeys(row.load for row in rows):
         y += ROW + 6
         shapes.append(text(8, y, load, bold))
         group = [row for row in rows if row.load == load]
