@@ -215,7 +215,7 @@ TEST_F(AcquireSteps, AStopWithdrawsThePlaceAndLeavesItToTheBackgroundIfThatFails
     for (const bool confirmed : {true, false}) {
         local_state = {};
         wait_in_queue();
-        driven->stop();
+        driven->stop(driven->now());
         resume();
         EXPECT_TRUE(releases());
         EXPECT_TRUE(words().ends_with(" t1 x t1"));

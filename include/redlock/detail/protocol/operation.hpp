@@ -71,8 +71,8 @@ public:
     /// may call these three.
     [[nodiscard]] bool stopped() const noexcept { return stopped_at() != never; }
     [[nodiscard]] virtual Time stopped_at() const noexcept { return stopped_at_; }
-    void stop() noexcept {
-        stopped_at_ = std::min(stopped_at_.load(), Clock::now());
+    void stop(Time when) noexcept {
+        stopped_at_ = std::min(stopped_at_.load(), when);
         wake();
     }
 

@@ -20,7 +20,7 @@ public:
 private:
     struct Stop {
         Operation& operation;
-        void operator()() const noexcept { operation.stop(); }
+        void operator()() const noexcept { operation.stop(Clock::now()); }
     };
 
     std::stop_callback<Stop> on_stop_;
