@@ -267,7 +267,8 @@ TEST_F(Crowd, NoScriptRemovesMoreThanAFewHundredDeadWaitersAndTheLivingKeepTheir
 class CrowdStop : public OneServer, public testing::WithParamInterface<std::tuple<bool, bool>> {};
 
 TEST_P(CrowdStop, AStopDoesNotWaitForAPausedServerAndLeavesNoKey) {
-    const auto [async, queued] = GetParam();
+    const bool async = std::get<0>(GetParam());
+    const bool queued = std::get<1>(GetParam());
     Guard held = queued ? Mutex{Client{redis.url()}, "k"}.acquire() : Guard{};
     {
         Mutex mutex{Client{proxy().url()}, "k", {.ttl = 1h, .io_timeout = 10s}};
