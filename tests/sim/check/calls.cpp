@@ -100,7 +100,7 @@ void Call::check_time() const {
         app.process.no_threads_until > began) {
         return;
     }
-    if (stopwatch_.elapsed() > bound + (bound > 0s ? slack : 100us)) {
+    if (stopwatch_.elapsed() > bound + (bound > 0s || stopwatch_.excused() > 0s ? slack : 100us)) {
         violation(text("bounded: ", name, " is late",
                        app.shutdown_began < now() && name != "shutdown" ? ", in a shutdown" : ""),
                   describe(), " has taken ", stopwatch_.elapsed(), " of ", bound);

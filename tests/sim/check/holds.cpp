@@ -193,7 +193,11 @@ void end_hold(Hold& hold) {
 void on_release(Hold& hold, redlock::Release answer) {
     using redlock::Release;
     const App& app = hold.owner.app;
-    if (hold.answer.value_or(answer) != answer) {
+    // A second release that is cut short does not know the first one's answer.
+    const bool cut_short =
+        (answer == Release::unknown || hold.answer == Release::unknown) &&
+        (app.shutdown_began <= now() || app.process.no_memory_until > hold.given_up_at);
+    if (hold.answer.value_or(answer) != answer && !cut_short) {
         violation("honest: a second release gave another answer", name_of(hold));
     }
     const bool first = !std::exchange(hold.answer, answer);

@@ -85,11 +85,13 @@ void check_order(const Key& key, const Token& served) {
     }
 }
 
-/// A waiter that can be woken takes its reservation at once, and not at its next check-in.
+/// A waiter that can be woken takes its reservation at once, and not at its next check-in. But a
+/// WAIT that has to run out holds up the requests behind it.
 void check_wake_up(const Token& token) {
     const Owner* const owner = token.owner;
     if (owner != nullptr && owner->on_client && owner->queues && plan.has_pubsub &&
-        now() - token.reserved_at > 100ms + 30 * network.latency && all_calm(token.queued_at)) {
+        !deployment->lacks_replicas() && now() - token.reserved_at > 100ms + 30 * network.latency &&
+        all_calm(token.queued_at)) {
         violation("order: a waiter was not woken for its turn", owner->options.owner,
                   " had a reservation from ", token.reserved_at);
     }
@@ -272,8 +274,10 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
         // Only a Client that goes on running can repeat a clean-up, and only for a minute. A place
         // in the queue or a reservation ends by itself before the repeats would.
         const bool lossy = process.lossy_until() + 1s >= began;
-        // A context that has timed out reaches its server no more, for a hold's release either.
-        const bool was_held = token.guards.last() != long_ago || owner.takes_several;
+        // A context that has timed out reaches its server no more, to give back a key that it was
+        // granted either.
+        const bool was_held =
+            token.guards.last() != long_ago || owner.takes_several || owner.options.fenced;
         // The undo may be behind a WAIT. A Client repeats it, but that can overtake a late request.
         const bool behind_wait =
             owner.options.replicas > 0 &&
