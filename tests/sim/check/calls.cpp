@@ -89,12 +89,9 @@ void Call::abandon() {
 
 void Call::check_time() const {
     const Duration bound = may_end_client && app.client_dropped <= now() ? bound_ + 5min : bound_;
-    // When an allocation fails, the I/O thread pauses for a millisecond, and `acquire_all` tries
-    // again to give its keys back.
-    const bool no_memory = app.process.no_memory_until > began;
+    // When an allocation fails, the I/O thread pauses for a millisecond.
     const Duration slack =
-        !no_memory ? rounding
-                   : 2 * rounding + (name.ends_with("acquire_all") ? plan.io_timeout : 0s);
+        app.process.no_memory_until > began ? 2 * rounding + more_without_memory : rounding;
     // After a shutdown, a handler needs a new thread.
     if (name.starts_with("async") && app.shutdown_began < now() &&
         app.process.no_threads_until > began) {
@@ -137,7 +134,10 @@ Acquire::Acquire(Owner& its_owner, std::string its_name, Terms its_terms)
     owner.acquires.begin();
     owner.first_call = std::min(owner.first_call, now());
     owner.claim = terms.claim;
-    owner.takes_several |= terms.keys.size() > 1;
+    if (terms.keys.size() > 1) {
+        owner.takes_several = true;
+        more_without_memory = std::ssize(terms.keys) * owner.options.io_timeout;
+    }
     for (const std::string& key : terms.keys) {
         app.users[key].begin();
     }

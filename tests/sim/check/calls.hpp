@@ -45,6 +45,8 @@ public:
     bool may_end_client = false;
     /// It is an acquire, which a shutdown must end.
     bool cancellable = false;
+    /// With no memory, `acquire_all` may give its keys back one by one.
+    Duration more_without_memory{};
 
 protected:
     virtual void check_failure(const Failure& failure) const;
