@@ -172,9 +172,9 @@ private:
         }
     }
 
-    /// Makes a timed call of `object` in its blocking form or, a quarter of the time on a ///
-    /// Client that has it, in its asynchronous form. One in eight of those is told to stop while
-    /// under way.
+    /// Makes a timed call of `object` in its blocking form or, a quarter of the time on a Client
+    /// that has one, in its asynchronous form. One in eight of those is told to stop while under
+    /// way.
     template <class Object, class Blocking, class Asynchronous>
     auto call(std::chrono::milliseconds wait, Object& object, Blocking blocking,
               [[maybe_unused]] Asynchronous asynchronous) {

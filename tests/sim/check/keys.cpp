@@ -274,8 +274,7 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
         // Only a Client that goes on running can repeat a clean-up, and only for a minute. A place
         // in the queue or a reservation ends by itself before the repeats would.
         const bool lossy = process.lossy_until() + 1s >= began;
-        // A context that has timed out reaches its server no more, to give back a key that it was
-        // granted either.
+        // A context that has timed out cannot give back a key that it was granted.
         const bool was_held =
             token.guards.last() != long_ago || owner.takes_several || owner.options.fenced;
         // The undo may be behind a WAIT. A Client repeats it, but that can overtake a late request.

@@ -216,8 +216,8 @@ private:
     Timetable events_;
     Time last_taken_{}; ///< When a thread last took a loss or a result.
     Threads threads_;
-    Threads ended_; ///< They have left `run`, and have yet to be joined.
-    std::atomic<bool> joining_{false};
+    Threads ended_;                    ///< They have left `run`, and have yet to be joined.
+    std::atomic<bool> joining_{false}; ///< A thread is joining those that ended before it.
     std::size_t busy_ = 0;
     bool stopped_ = false;
 };
