@@ -326,14 +326,16 @@ TEST_F(Asio, CancelAfterNeedsNoContextHoweverShortItsTimeIs) {
 TEST_F(Asio, TheTimerOfCancelAfterGoesWithTheHandlersContext) {
     const Guard held = mutex.acquire();
     const auto captured = std::make_shared<int>();
-    {
-        asio::io_context io;
-        const auto never = asio::bind_executor(
-            io, [captured](const std::exception_ptr&, const Guard&) { ADD_FAILURE(); });
-        async_run(mutex.async_acquire(), asio::cancel_after(1h, never));
-        async_run(used_up(), asio::cancel_after(1h, never)); // Its result is in the queue.
+    for (int round = 0; round < 500; ++round) { // The timer's thread races the context's end.
+        {
+            asio::io_context io;
+            const auto never = asio::bind_executor(
+                io, [captured](const std::exception_ptr&, const Guard&) { ADD_FAILURE(); });
+            async_run(mutex.async_acquire(), asio::cancel_after(1h, never));
+            async_run(used_up(), asio::cancel_after(1h, never)); // Its result is in the queue.
+        }
+        ASSERT_EQ(captured.use_count(), 1) << round;
     }
-    EXPECT_EQ(captured.use_count(), 1);
 }
 #endif
 

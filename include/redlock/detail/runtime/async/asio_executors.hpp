@@ -104,9 +104,14 @@ template <class Handler> void abandon_timer(Handler& handler) {
         // A reference is to the user's own timer, which may have been destroyed already.
         if (!std::is_reference_v<decltype(handler.op_->timer_)> && handler.op_ != nullptr) {
             auto& timer = handler.op_->timer_;
-            asio::dispatch(timer.get_executor(), asio::use_future([&] { timer.cancel(); })).wait();
-            // The end of the wait is now ahead of this in the thread's queue.
-            asio::dispatch(timer.get_executor(), asio::use_future([] {})).wait();
+            const auto run = [&timer](auto function) {
+                asio::dispatch(timer.get_executor(), asio::use_future(function)).wait();
+            };
+            run([&timer] { timer.cancel(); });
+            // The thread queues the end of the wait only after the function above has returned, so
+            // the next function may still be ahead of it. The one after that is behind it.
+            run([] {});
+            run([] {});
         }
     }
 }
