@@ -1,5 +1,8 @@
 #include "support/process.hpp"
 
+#include "support/wait.hpp"
+
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -12,6 +15,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+// Its address is null unless a sanitizer has replaced the allocator.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+extern "C" [[gnu::weak]] std::size_t __sanitizer_get_heap_size();
 
 namespace support {
 
@@ -26,6 +33,22 @@ pid_t fork_tied() {
         ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     }
     return id;
+}
+
+bool other_threads_sleep() {
+    const std::filesystem::directory_iterator threads{"/proc/self/task"};
+    return std::count_if(begin(threads), end(threads), [](const auto& thread) {
+               return read_file(thread.path() / "status").find("State:\tS") == std::string::npos;
+           }) == 1;
+}
+
+/// A sanitizer's allocator, unlike the C library's, stays locked in the child if another thread was
+/// inside it at the fork. So under a sanitizer the other threads first get time to fall asleep.
+pid_t fork_to_allocate() {
+    if (&__sanitizer_get_heap_size != nullptr) {
+        (void)eventually(other_threads_sleep, 1s);
+    }
+    return fork_tied();
 }
 
 } // namespace
@@ -52,7 +75,7 @@ Process::Process(const std::vector<std::string>& arguments, const std::filesyste
     }
 }
 
-Process::Process(const std::function<int()>& body) : id_{fork_tied()} {
+Process::Process(const std::function<int()>& body) : id_{fork_to_allocate()} {
     if (id_ == 0) {
         try {
             ::_exit(body());
