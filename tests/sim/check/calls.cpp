@@ -199,8 +199,9 @@ void Acquire::check_failure(const Failure& failure) const {
 
 void Acquire::check_time() const {
     Call::check_time();
+    const Duration extra = app.process.no_memory_until > began ? more_without_memory : 0s;
     if (since_stop_ && owner.on_client && app.client_dropped > now() &&
-        since_stop_->elapsed() > 500ms + rounding) {
+        since_stop_->elapsed() > 500ms + rounding + extra) {
         violation("bounded: a stop request did not end an acquire in half a second", describe());
     }
     // A dead holder's ttl is noticed within 0.6 s, and a lost message within a second.

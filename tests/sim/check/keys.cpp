@@ -208,6 +208,9 @@ void on_lock_change(Key& key, const redis::Change& change) {
 
 void on_queue_change(Key& key, const redis::Change& change) {
     key.queue_name = change.key;
+    if (has_barrier(change.before)) { // A release leaves the key free for it, and for newcomers.
+        key.disordered_at = std::max(key.disordered_at, now());
+    }
     const std::vector<Stored> before = read_queue(change.before);
     for (const Stored& stored : read_queue(change.after)) {
         if (!has(before, stored)) {
@@ -243,13 +246,24 @@ Time last_of(const std::map<ServerId, Time>& until) {
     return last;
 }
 
-/// From when nobody has had a use for the token on that server.
-Time abandoned_at(const Token& token, ServerId server) {
+Time last_needed(const Token& token) {
     const Owner& owner = *token.owner;
     // With local hand-over, a token that no guard has may be on its way to the next caller.
     const bool of_a_call = token.guards.last() == long_ago || owner.hands_over();
-    return std::max({token.arrived.at(server), token.guards.last(),
-                     of_a_call ? owner.acquires.last() : long_ago});
+    return std::max(token.guards.last(), of_a_call ? owner.acquires.last() : long_ago);
+}
+
+/// From when nobody has had a use for the token on that server.
+Time abandoned_at(const Token& token, ServerId server) {
+    return std::max(token.arrived.at(server), last_needed(token));
+}
+
+/// Whether most servers of a quorum have a copy of the token that had arrived by `time`.
+bool majority_has(const Token& token, Time time) {
+    const auto copies = std::ranges::count_if(deployment->masters, [&](ServerId server) {
+        return held_on(token, server) && token.arrived.at(server) <= time;
+    });
+    return 2 * copies > std::ssize(deployment->masters);
 }
 
 void check_orphan(const Key& key, const Stored& stored, const Token& token, ServerId server) {
@@ -274,8 +288,9 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
         // Only a Client that goes on running can repeat a clean-up, and only for a minute. A place
         // in the queue or a reservation ends by itself before the repeats would.
         const bool lossy = process.lossy_until() + 1s >= began;
-        // A context that has timed out cannot give back a key that it was granted.
-        const bool was_held =
+        // These can fail, or end, after the key was granted. A context that has timed out cannot
+        // give it back then.
+        const bool maybe_granted =
             token.guards.last() != long_ago || owner.takes_several || owner.options.fenced;
         // The undo may be behind a WAIT. A Client repeats it, but that can overtake a late request.
         const bool behind_wait =
@@ -284,11 +299,13 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
         if (process.dead() || app.ending() || stored.role != Role::holder ||
             process.troubled_until() > abandoned_at(token, server) + 55s ||
             std::max(process.no_memory_until, deployment->logins_refused_until) >= began ||
-            (!owner.on_client && (lossy || was_held)) || behind_wait) {
+            (!owner.on_client && (lossy || maybe_granted)) || behind_wait) {
             return;
         }
         // A quorum repeats only what a majority has not confirmed, and a minority blocks nobody.
-        if (plan.topology == Topology::quorum && backed_until(token, false) <= now()) {
+        // A stalled server may run the acquire after it has confirmed the release.
+        if (plan.topology == Topology::quorum &&
+            !majority_has(token, maybe_granted ? last_needed(token) : never)) {
             return;
         }
         deadline = std::max(deadline, process.troubled_until() + 1s) + 2 * owner.options.io_timeout;

@@ -2,6 +2,7 @@
 
 #include "sim/redis/host.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <string>
 #include <vector>
@@ -63,6 +64,14 @@ inline std::vector<Stored> read_queue(const redis::Entry* entry) {
         }
     }
     return found;
+}
+
+/// Whether a writer that polls has its barrier in a queue, which may be null.
+inline bool has_barrier(const redis::Entry* entry) {
+    return entry != nullptr &&
+           std::ranges::any_of(std::get<redis::SortedSet>(entry->value), [](const auto& scored) {
+               return scored.first.starts_with("at writer ");
+           });
 }
 
 } // namespace sim::check

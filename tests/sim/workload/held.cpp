@@ -223,6 +223,7 @@ void Held::downgrade() {
         "downgrade",
         {.keys = {hold_.key.name}, .claim = {Mode::reader}, .latest = io_timeout()}};
     call.cancellable = false;
+    call.exposed_from = hold_.exposed_from(now());
     redlock::Guard reader;
     const Time lingers_until = std::exchange(hold_.lingers_until, long_ago);
     const Failure failure = attempt([&] { reader = lock_->downgrade(std::move(owned_)); });
