@@ -254,6 +254,22 @@ TEST(QuorumOfThree, ASlowServerIsWaitedForAgainAfterItsConnectionWasCut) {
     }));
 }
 
+TEST(QuorumOfThree, ASplitVoteIsTakenBackAgainIfAMajorityMayStillHaveTheKey) {
+    const Redis refuses;
+    const Redis grants;
+    const Redis silent;
+    Proxy to_grants{grants.port()};
+    Proxy to_silent{silent.port()};
+    Mutex mutex{
+        Client::quorum({refuses.url(), to_grants.url(), to_silent.url()}), "k", {.ttl = 1h}};
+    refuses({"SET", "k", "someone"});
+    to_silent.on_request("NX", Mishap::go_silent);
+    to_grants.on_request("DEL", Mishap::cut_before);
+    EXPECT_FALSE(mutex.try_lock_for(1s));
+    EXPECT_TRUE(to_grants.sprung());
+    EXPECT_TRUE(eventually([&] { return grants({"EXISTS", "k"}).number == 0; }));
+}
+
 TEST(QuorumOfThree, ReadersGetInUnderAnAclForTheKeyAlone) {
     const std::array<Redis, 3> servers{Redis{}, Redis{}, Redis{}};
     Words urls;

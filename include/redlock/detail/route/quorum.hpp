@@ -124,7 +124,7 @@ private:
             fail(votes);
         }
         if (!outcome_.yes && !request_.undo.empty()) {
-            take_back();
+            take_back(votes);
         }
         carried_ = verdict == Verdict::yes;
         if (outcome_.yes) {
@@ -173,8 +173,9 @@ private:
 
     /// Undoes the request wherever it may have worked, behind it on the same connections. Only the
     /// servers that have shown that they answer are waited for.
-    void take_back() {
+    void take_back(Votes votes) {
         outcome_.undone = true;
+        may_have_key_ = votes.total - votes.no;
         const Delivery how{.deadline = deadline_, .full_text = true};
         for (const Branch& branch : branches()) {
             if (!branch.result) {
@@ -188,13 +189,30 @@ private:
                 loop()
                     .to(branch.node, request_)
                     ->ask(request_.undo.front(), how,
-                          [this, self = shared_from_this()](Result&&) { finish(); });
+                          [this, self = shared_from_this()](Result&& result) {
+                              hear_undo(std::move(result));
+                          });
             }
         }
     }
 
+    void hear_undo(Result&& result) {
+        if (result.fault) {
+            undo_fault_ = std::move(result.fault);
+        } else {
+            --may_have_key_;
+        }
+        finish();
+    }
+
     void finish() {
         if (--unfinished_ == 0) {
+            // A key on a minority blocks nobody. One on a majority does, so the vote then counts as
+            // failed, which makes the acquire repeat the undo.
+            if (!outcome_.fault && may_have_key_ >= outcome_.majority) {
+                outcome_.fault = std::move(undo_fault_);
+                outcome_.unsure = true;
+            }
             done_(std::move(outcome_));
         }
     }
@@ -204,6 +222,8 @@ private:
     Time deadline_;
     Done done_;
     Result outcome_;
+    Fault undo_fault_;
+    std::size_t may_have_key_ = 0; ///< Servers that have neither refused nor confirmed the undo.
     int unfinished_ = 1;
     bool carried_ = false; ///< A majority has said yes.
 };
