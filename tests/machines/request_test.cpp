@@ -54,6 +54,25 @@ TEST_F(RequestSteps, ALastTryThatTimesOutStillNamesWhatTheServerSaidBefore) {
     EXPECT_EQ(exchange.result.fault.text, "no reply in time; before that, LOADING");
 }
 
+TEST_F(RequestSteps, ALastTryThatTimesOutStillNamesWhyNoConnectionCouldBeMadeBefore) {
+    driven.answer({{Cause::broken, "cannot resolve"}}, start + 9990ms);
+    driven.answer({{Cause::timed_out, "no address in time"}}, start + 10s);
+    EXPECT_TRUE(driven.finished());
+    EXPECT_EQ(exchange.result.fault.text, "no address in time; before that, cannot resolve");
+}
+
+TEST_F(RequestSteps, AStoppedOperationAbandonsTenUnansweredRequestsWithinHalfASecond) {
+    EXPECT_EQ(AbandonTimer{}.due(driven, start), never);
+    driven.stop(start);
+    Time now = start;
+    for (int request = 0; request < 10; ++request) {
+        const Time due = AbandonTimer{}.due(driven, now);
+        EXPECT_GE(due, now + 20ms); // A healthy server can still answer.
+        now = due;
+    }
+    EXPECT_LT(now, start + 500ms);
+}
+
 TEST_F(RequestSteps, NothingIsRetriedAfterAStopOrOnAContextOrIfItMustNotRunTwice) {
     driven.answer({.fault = abandonment(), .abandoned = true});
     EXPECT_TRUE(driven.finished());

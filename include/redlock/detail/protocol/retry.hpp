@@ -15,7 +15,7 @@ public:
     /// Takes in a try's fault, or its lack of one.
     void note(Fault fault) noexcept {
         // The last try may have had too little time to get the answer that the one before it got.
-        if (fault.cause == Cause::timed_out && latest_.cause == Cause::unready) {
+        if (fault.cause == Cause::timed_out && latest_ && latest_.cause != Cause::timed_out) {
             try {
                 fault.text = concat({fault.text, "; before that, ", latest_.text});
             } catch (const std::bad_alloc&) {
