@@ -194,8 +194,12 @@ TEST_F(AsyncCalls, AUsersPolicyThatBlocksDelaysNoRenewalAndItsExceptionReachesTh
 }
 
 TEST_F(AsyncCalls, CallsOnAKeyAreServedInTheOrderInWhichTheyBegan) {
-    const auto served_in_order = [&](auto&& lock, int count, bool held_at_first) {
+    const auto served_in_order = [&](auto&& lock, int count, bool held_at_first,
+                                     bool answers_wait = false) {
         Guard held = held_at_first ? lock.acquire() : Guard{};
+        if (answers_wait) {
+            redis.freeze();
+        }
         std::mutex order_mutex;
         std::vector<int> order;
         std::latch done{count};
@@ -209,6 +213,7 @@ TEST_F(AsyncCalls, CallsOnAKeyAreServedInTheOrderInWhichTheyBegan) {
                     done.count_down();
                 });
         }
+        redis.resume();
         held.release();
         done.wait();
         return std::is_sorted(order.begin(), order.end()) && order.front() == 0 && keys_go();
@@ -216,7 +221,9 @@ TEST_F(AsyncCalls, CallsOnAKeyAreServedInTheOrderInWhichTheyBegan) {
     for (const bool held : {false, true}) {
         EXPECT_TRUE(served_in_order(mutex, 1'300, held));
         EXPECT_TRUE(served_in_order(Mutex{client, "k", {.waiting = Waiting::poll}}, 100, held));
-        EXPECT_TRUE(served_in_order(redlock::Semaphore{client, "k", 1}, 100, held));
+        // A semaphore's calls ask together, so one may pass another whose request is on its way.
+        EXPECT_TRUE(
+            served_in_order(redlock::Semaphore{client, "k", 1}, 100, held, /*answers_wait=*/true));
     }
 }
 

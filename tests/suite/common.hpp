@@ -84,6 +84,12 @@ template <class Lock> std::size_t waiters_of(Lock& lock) {
     return lock.holder().value_or(redlock::Holder{}).waiters;
 }
 
+/// Whether the last waiter in the queue of `key` has subscribed, so that a release can wake it.
+inline bool last_waiter_can_be_woken(const Redis& redis, const std::string& key) {
+    const std::string queue = key + redlock::detail::companion_suffix(key, "queue");
+    return redis({"ZRANGE", queue, "-1", "-1"})[0].text.find(":wake:") != std::string::npos;
+}
+
 /// Waits for `lock` on another thread.
 template <class Lock> std::future<Guard> waiting_for(Lock& lock) {
     return std::async(std::launch::async, [&lock] { return lock.try_acquire_for(30s); });

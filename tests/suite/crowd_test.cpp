@@ -56,11 +56,7 @@ TEST_F(Crowd, AReleaseAndAHandoverPassCheckInsThatAreStuck) {
     auto stuck =
         started(Mutex{client, "elsewhere", patient}.async_try_acquire_for(1h, stop.get_token()));
     // Once it has joined and subscribed, it is left to routine.
-    ASSERT_TRUE(eventually([&] {
-        const std::string line =
-            "elsewhere" + redlock::detail::companion_suffix("elsewhere", "queue");
-        return redis({"ZRANGE", line, "-1", "-1"})[0].text.find(":wake:") != std::string::npos;
-    }));
+    ASSERT_TRUE(eventually([&] { return last_waiter_can_be_woken(redis, "elsewhere"); }));
     proxy().on_request("elsewhere", Mishap::hold_up);
     ASSERT_TRUE(eventually([&] { return proxy().sprung(); }));
 

@@ -112,11 +112,8 @@ TEST_F(Hosted, WaitersAreWokenByWhicheverPublishCommandThereIs) {
             ASSERT_TRUE(eventually([&] { return waiters_of(mutex) == 1; }));
             // It has found a channel that works, or found that none does.
             ASSERT_TRUE(eventually([&] {
-                const std::string queue = "k" + redlock::detail::companion_suffix("k", "queue");
-                return missing == both
-                           ? server.calls("unsubscribe") > 0
-                           : server({"ZRANGE", queue, "-1", "-1"})[0].text.find(":wake:") !=
-                                 std::string::npos;
+                return missing == both ? server.calls("unsubscribe") > 0
+                                       : last_waiter_can_be_woken(server, "k");
             }));
             guard.release();
             guard = waiter.get();
