@@ -20,5 +20,7 @@ foreach(way IN ITEMS cluster sentinel quorum client tls context queued dialect f
   redlock_add_group(redlock_tests contract.${way} "Every/*/${way}_*")
 endforeach()
 redlock_add_suites(redlock_tests "Every/*" ${tests})
+# These wait longest, so they start first.
+set_tests_properties(Renewal Sentinel SplitBrainPartition Watching others PROPERTIES COST 50)
 # Unlike the other tests, these keep a core busy.
 set_tests_properties(Crowd AsyncCalls PROPERTIES PROCESSORS 3)
