@@ -69,6 +69,18 @@ TEST_F(Undo, AnAbandonedAttemptThatHasNotLeftIsNeverSent) {
     EXPECT_EQ(redis.calls("set"), 0);
 }
 
+TEST_F(Undo, NoneGoesToASlowServerOnceAQuorumHasGrantedTheLock) {
+    const Redis second;
+    const Redis third;
+    Mutex mutex{Client::quorum({proxy().url(), second.url(), third.url()}),
+                "k",
+                {.ttl = 1h, .io_timeout = 1s}};
+    proxy().on_request("NX", Mishap::lose_replies);
+    const Guard guard = mutex.acquire();
+    ASSERT_TRUE(eventually([&] { return exists(); }));
+    EXPECT_TRUE(throughout(1'500ms, [&] { return exists(); }));
+}
+
 TEST_F(Undo, AQuorumDoesNotHoldATokenWhoseUndoIsOnItsWay) {
     const std::array<Redis, 3> servers{Redis{}, Redis{}, Redis{}};
     Process holder{[&] {

@@ -55,8 +55,9 @@ void check_discovery(const Hold& hold) {
     }
     const Time deleted = std::max(token.deleted_at, hold.began);
     const Time by_renewal = is_renewed(hold) ? deleted + ttl / 3 + ttl / 30 : never;
-    const Time by_watching = std::max({deleted, hold.began + 1s, hold.watched_from}) +
-                             (plan.has_tracking ? 200ms : 1200ms);
+    const bool tracked = plan.has_tracking && deployment->untracked_until < deleted;
+    const Time by_watching =
+        std::max({deleted, hold.began + 1s, hold.watched_from}) + (tracked ? 200ms : 1200ms);
     reached<"a deletion is to be noticed">();
     if (now() > std::min(by_renewal, by_watching) + request_time() + hold.stalls.excused()) {
         violation("exclusion: a holder is late to notice that its key was deleted", name_of(hold),

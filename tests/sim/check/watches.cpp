@@ -2,7 +2,7 @@
 
 #include "sim/check/keys.hpp"
 #include "sim/report.hpp"
-#include "sim/world/plan.hpp"
+#include "sim/world/deployment.hpp"
 
 namespace sim::check {
 namespace {
@@ -42,7 +42,8 @@ void Watcher::begin_callback(const std::optional<redlock::Holder>& holder) {
 void Watcher::check_up_to_date() const {
     // Without tracking it reads the key every second, as it does for readers and permits.
     const bool several = reported_ && *reported_ && (*reported_)->count > 1;
-    const Duration delay = (plan.has_tracking && !several ? 100ms : 1100ms) + 30 * network.latency;
+    const bool tracked = plan.has_tracking && deployment->untracked_until < now();
+    const Duration delay = (tracked && !several ? 100ms : 1100ms) + 30 * network.latency;
     if (plan.topology == Topology::quorum || app_.shutdown_began <= now() ||
         std::max(began_, last_change(key_)) + delay > now() || !calm(app_, now() - delay - 7s) ||
         app_.slow_callback_until + delay > now()) {

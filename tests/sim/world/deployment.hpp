@@ -58,6 +58,8 @@ public:
     std::vector<ServerId> sentinels;
     std::string password;
     Time logins_refused_until = long_ago;
+    /// A Client that was refused tracking, by a server without memory, may poll until then.
+    Time untracked_until = long_ago;
     bool clocks_differ = false;
     Duration set_back{}; ///< The sum of all the backward jumps.
 

@@ -143,6 +143,9 @@ void refuse_for_a_while(const Target& target) {
     };
     trace(std::array{"OOM", "maxclients", "NOREPLICAS", "CLUSTERDOWN"}.at(kind));
     common_trouble.lose(target.end());
+    if (kind == 0) {
+        prolong(deployment->untracked_until, target.end() + 31s);
+    }
     set(true);
     sleep(target.length);
     set(false);
