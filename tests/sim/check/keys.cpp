@@ -278,8 +278,10 @@ void check_orphan(const Key& key, const Stored& stored, const Token& token, Serv
     }
     const Time arrived = token.arrived.at(server);
     const Time began = std::min(arrived, owner.first_call);
-    // A slow retry policy can use up the time that a call on a context has for leaving the queue.
-    if (!owner.on_client && stored.role != Role::holder && app.slow_callback_until >= began) {
+    // A slow retry policy can use up the time that a call on a context has for leaving the queue,
+    // and for giving back the keys that `acquire_all` has taken so far.
+    if (!owner.on_client && (stored.role != Role::holder || owner.takes_several) &&
+        app.slow_callback_until >= began) {
         return;
     }
     Time deadline = std::max(abandoned_at(token, server), app.slow_callback_until) + 50ms +
