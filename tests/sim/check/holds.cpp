@@ -46,7 +46,9 @@ void check_discovery(const Hold& hold) {
         return;
     }
     const Duration ttl = owner.options.ttl;
-    if (token.stranded_at != never && now() > token.stranded_at + 500ms + ttl) {
+    // A second failover can make the server that has the key the master again.
+    if (token.stranded_at != never && now() > token.stranded_at + 500ms + ttl &&
+        backed_until(token, false) <= now()) {
         violation("exclusion: a hold outlasts the failover of its master", name_of(hold));
     }
     if (token.deleted_at == never || plan.topology == Topology::quorum ||

@@ -388,7 +388,8 @@ void on_clock_jump(ServerId server, Duration jump) {
         shift(key.taken_until);
         shift(key.queue_until);
         for (auto& [text, token] : key.tokens) {
-            if (jump > 0s && held_on(token, server)) {
+            // An old master whose clock goes back confirms a renewal without changing the key.
+            if ((jump > 0s || deployment->nodes[server].deposed) && held_on(token, server)) {
                 rob(key, token, server);
             }
             token.may_stay |= token.arrived.contains(server) && !held_on(token, server);
