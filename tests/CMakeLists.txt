@@ -10,7 +10,7 @@ endif()
 # One CTest entry for the tests of `program` that match `filter`. They share servers, or run in turn.
 # Its output names each test as it starts, so a group that times out shows which one hung.
 function(redlock_add_group program name filter)
-  add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter} )
+  add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter})
   set_tests_properties(${name} PROPERTIES
     LABELS ${program} TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests from")
 endfunction()
