@@ -19,14 +19,10 @@ redlock_add_group(redlock_program_tests Package.others "Package.*-*Find*:*Fetch*
 set_tests_properties(Package.quick Package.CMake Package.others PROPERTIES COST 100 TIMEOUT 1500)
 redlock_mark_slow(GROUPS Package.CMake Package.others)
 
-set(groups)
 if(REDLOCK_BUILD_EXAMPLES)
-  list(APPEND groups Command CommandJob CommandTerminal CommandUrl CommandWait CommandInspect
-    CommandStart CommandWords CommandHolds Examples Recipes)
-endif()
-foreach(group IN LISTS groups)
-  redlock_add_group(redlock_program_tests ${group} "${group}.*")
-endforeach()
-if(REDLOCK_BUILD_EXAMPLES)
+  foreach(group IN ITEMS Command CommandJob CommandTerminal CommandUrl CommandWait CommandInspect
+      CommandStart CommandWords CommandHolds Examples Recipes)
+    redlock_add_group(redlock_program_tests ${group} "${group}.*")
+  endforeach()
   set_tests_properties(CommandJob PROPERTIES COST 50) # It waits long, so it starts early.
 endif()

@@ -150,10 +150,7 @@ TEST_F(OwnRelease, AHoldWithACallInFlightIsNotPassedOnUnderTheSameToken) {
 
 class LifeCycle : public OneServer {
 protected:
-    static long threads() {
-        const std::filesystem::directory_iterator tasks{"/proc/self/task"};
-        return std::distance(begin(tasks), end(tasks));
-    }
+    static long threads() { return count_entries("/proc/self/task"); }
 
     const Client client{redis.url()};
 };

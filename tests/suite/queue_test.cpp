@@ -40,10 +40,7 @@ TEST_F(Queue, ThreadsThatLockOneMutexAreServedInOrderToo) {
             const std::lock_guard lock{mutex};
             served.push_back(index);
         });
-        ASSERT_TRUE(eventually([&] {
-            const std::string state = read_file("/proc/self/task/" + std::to_string(id) + "/stat");
-            return state.find(") S ") != std::string::npos;
-        }));
+        ASSERT_TRUE(eventually([&] { return thread_sleeps(id); }));
     }
     mutex.unlock();
     threads.clear();

@@ -38,13 +38,13 @@ pid_t fork_tied() {
 bool other_threads_sleep() {
     const std::filesystem::directory_iterator threads{"/proc/self/task"};
     return std::count_if(begin(threads), end(threads), [](const auto& thread) {
-               return read_file(thread.path() / "status").find("State:\tS") == std::string::npos;
+               return !thread_sleeps(std::stoi(thread.path().filename()));
            }) == 1;
 }
 
 /// A sanitizer's allocator, unlike the C library's, stays locked in the child if another thread was
 /// inside it at the fork. So under a sanitizer the other threads first get time to fall asleep.
-pid_t fork_to_allocate() {
+pid_t fork_with_usable_heap() {
     if (&__sanitizer_get_heap_size != nullptr) {
         (void)eventually(other_threads_sleep, 1s);
     }
@@ -75,7 +75,7 @@ Process::Process(const std::vector<std::string>& arguments, const std::filesyste
     }
 }
 
-Process::Process(const std::function<int()>& body) : id_{fork_to_allocate()} {
+Process::Process(const std::function<int()>& body) : id_{fork_with_usable_heap()} {
     if (id_ == 0) {
         try {
             ::_exit(body());
@@ -146,6 +146,11 @@ std::string read_file(const std::filesystem::path& path) {
     std::ostringstream text;
     text << std::ifstream{path}.rdbuf();
     return text.str();
+}
+
+bool thread_sleeps(pid_t thread) {
+    const std::string state = read_file("/proc/self/task/" + std::to_string(thread) + "/stat");
+    return state.find(") S ") != std::string::npos;
 }
 
 int count_entries(const std::filesystem::path& directory) {

@@ -58,6 +58,9 @@ private:
 
 std::string read_file(const std::filesystem::path& path);
 
+/// Whether that thread of this process is waiting for something, and so is not ready to run.
+bool thread_sleeps(pid_t thread);
+
 /// How many entries a directory such as /proc/self/fd has.
 int count_entries(const std::filesystem::path& directory);
 

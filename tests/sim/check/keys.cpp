@@ -246,6 +246,7 @@ Time last_of(const std::map<ServerId, Time>& until) {
     return last;
 }
 
+/// When a guard or a call last had a use for the token.
 Time last_needed(const Token& token) {
     const Owner& owner = *token.owner;
     // With local hand-over, a token that no guard has may be on its way to the next caller.
